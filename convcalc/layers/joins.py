@@ -1,0 +1,74 @@
+"""Layers with several inputs."""
+
+from __future__ import annotations
+
+from convcalc.diagnostics import Problem
+from convcalc.geometry import centred_crop
+from convcalc.layers.kind import Outcome, Reading, kind
+from convcalc.layers.options import FLAG, Option
+from convcalc.shapes import Shape
+
+
+class Mismatch(Problem):
+    """Two of a join's inputs, given by their places, do not agree."""
+
+    def __init__(self, inputs: tuple[Shape, ...], one: int, other: int, fix: str) -> None:
+        self.places = sorted((one, other))
+        a, b = (inputs[place] for place in self.places)
+        super().__init__("join-mismatch", f"{a} and {b} do not match", fix)
+        sizes = zip(a.size, b.size) if len(a.size) == len(b.size) else ()
+        self.axes = [axis for axis, (m, n) in enumerate(sizes) if m != n]
+
+
+def _largest(inputs: tuple[Shape, ...]) -> int:
+    return max(range(len(inputs)), key=lambda at: (inputs[at].positions, len(inputs[at].size)))
+
+
+def elementwise(inputs: tuple[Shape, ...]) -> Outcome:
+    largest = _largest(inputs)
+    widest = max(range(len(inputs)), key=lambda at: inputs[at].channels)
+    size, channels = inputs[largest].size, inputs[widest].channels
+    for place, x in enumerate(inputs):
+        if x.size != size and (x.positions > 1 or len(x.size) not in (0, len(size))):
+            fix = "match their strides and padding, or resize one with `crop` or `upsample`"
+            raise Mismatch(inputs, place, largest, fix)
+        if x.channels not in (1, channels):
+            fix = f"give both {channels} channels, for one with a 1×1 `conv`"
+            raise Mismatch(inputs, place, widest, fix)
+    reads = tuple(() if x.size == size else None for x in inputs)
+    return Outcome(inputs[0].to(size, channels), reads)
+
+
+for _name in ("add", "subtract", "multiply", "divide", "average", "maximum", "minimum"):
+    kind(
+        _name,
+        summary="Combines equal shapes. A vector, 1×1×C or a one-channel map broadcasts.",
+        min_inputs=2,
+        joins=True,
+    )(elementwise)
+
+
+@kind(
+    "concat",
+    Option("crop", FLAG, False, "centre-crop all to the smallest, as U-Net does", label="crop"),
+    aliases=("Concatenate",),
+    min_inputs=2,
+    joins=True,
+)
+def concat(inputs: tuple[Shape, ...], crop: bool) -> Outcome:
+    """Joins channels."""
+    first = inputs[0]
+    channels = sum(x.channels for x in inputs)
+    if any(not x.size for x in inputs) and all(x.positions == 1 for x in inputs):
+        return Outcome(first.to((), channels), (None,) * len(inputs))
+    for place, x in enumerate(inputs):
+        if len(x.size) != len(first.size):
+            raise Mismatch(inputs, 0, place, "`flatten` or `reshape` one of them")
+        if x.size != first.size and not crop:
+            fix = "match their strides and padding, or add `crop: true`"
+            raise Mismatch(inputs, 0, place, fix)
+    size = tuple(map(min, zip(*(x.size for x in inputs))))
+    reads: tuple[Reading, ...] = tuple(
+        () if x.size == size else tuple(map(centred_crop, x.size, size)) for x in inputs
+    )
+    return Outcome(first.to(size, channels), reads)

@@ -1,0 +1,192 @@
+"""What a layer's options may hold, and the options that several kinds share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from convcalc.diagnostics import Problem
+from convcalc.geometry import PADDING_WORDS
+from convcalc.phrases import counted, listed, quoted, suggestion
+from convcalc.shapes import AXIS_NAMES, MAX_RANK
+
+Value = int | Fraction | bool | str | tuple[Any, ...]
+REQUIRED: Any = object()
+
+
+def folded(word: str) -> str:
+    """Keys, kinds and words ignore letter case, and `-` equals `_`."""
+    return word.lower().replace("-", "_")
+
+
+def spelled(value: object) -> str:
+    """A value as a spec would write it."""
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(spelled, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+class Type(NamedTuple):
+    wants: str
+    accepts: Callable[[Any], bool]
+    example: str
+    per_axis: bool = False
+    words: Mapping[str, str] = {}  # every accepted spelling, with the word it stands for
+    is_shape: bool = False  # one number per axis and the channels, in the layout's order
+
+    @property
+    def reads_by(self) -> bool:
+        """Whether `3*3` means three by three."""
+        return self.per_axis or self.is_shape
+
+
+def _whole(least: int) -> Callable[[Any], bool]:
+    return lambda value: type(value) is int and value >= least
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, Fraction)
+
+
+def _one_or_each(accepts: Callable[[Any], bool], most: float = MAX_RANK) -> Callable[[Any], bool]:
+    def check(value: Any) -> bool:
+        if isinstance(value, tuple):
+            return 0 < len(value) <= most and all(map(accepts, value))
+        return accepts(value)
+
+    return check
+
+
+_is_count, _is_index = _whole(1), _whole(0)
+
+
+def _is_margin(value: Any) -> bool:
+    is_pair = isinstance(value, tuple) and len(value) == 2
+    return all(map(_is_index, value)) if is_pair else _is_index(value)
+
+
+def choice(*words: str, **synonyms: str) -> Type:
+    spellings = {word: word for word in words} | synonyms
+    return Type(listed(words, "or", most=8), words.__contains__, words[0], words=spellings)
+
+
+_MARGINS = "a whole number from 0, one per axis, or a [before, after] pair per axis"
+_are_margins = _one_or_each(_is_margin)
+COUNT = Type("a whole number from 1", _is_count, "16")
+INDEX = Type("a whole number from 0", _is_index, "0")
+NUMBER = Type("a number", _is_number, "0.1")
+RATE = Type("a number from 0 to 1", lambda value: _is_number(value) and 0 <= value <= 1, "0.5")
+FLAG = Type("true or false", lambda value: type(value) is bool, "false")
+COUNTS = Type("a list of whole numbers from 1", _one_or_each(_is_count, float("inf")), "[3, 3, 4]")
+SIZES = Type("a whole number from 1, or one per axis", _one_or_each(_is_count), "3", True)
+OFFSETS = Type("a whole number from 0, or one per axis", _one_or_each(_is_index), "1", True)
+RATIOS = Type(
+    "a number above 0, or one per axis",
+    _one_or_each(lambda value: _is_number(value) and value > 0),
+    "2",
+    True,
+)
+MARGINS = Type(_MARGINS, _are_margins, "1", True)
+PADDINGS = Type(
+    f"{', '.join(PADDING_WORDS)}, {_MARGINS}",
+    lambda value: value in PADDING_WORDS or _are_margins(value),
+    "same",
+    True,
+    {word: word for word in PADDING_WORDS},
+)
+SHAPE = Type("a shape", _one_or_each(_is_count, MAX_RANK + 1), "7x7x64", is_shape=True)
+OPEN_SHAPE = SHAPE._replace(
+    wants="a shape, in which one entry may be -1",
+    accepts=_one_or_each(lambda value: value == -1 or _is_count(value), MAX_RANK + 1),
+)
+LAYER = Type("the name of an earlier layer", lambda value: True, "skip")
+
+
+class Option(NamedTuple):
+    name: str
+    type: Type
+    default: Any
+    help: str
+    aliases: tuple[str, ...] = ()
+    symbol: str = ""  # its letter in the working
+    neutral: int | None = None  # a value that changes nothing, and is left out of the working
+    label: str = ""  # how the table shows a value other than the default
+    follows: str = ""  # the option whose value is this one's default
+    inert: bool = False  # it changes no number, so the kind's formula does not receive it
+
+    def checked(self, value: Any) -> Any:
+        words = self.type.words
+        if isinstance(value, str):
+            value = words.get(folded(value), value)
+        elif self.type is FLAG and value in (0, 1):
+            value = bool(value)
+        if self.type.accepts(value):
+            is_list = self.type.is_shape or self.type is COUNTS
+            return (value,) if is_list and not isinstance(value, tuple) else value
+        fix = f"write, say, `{self.name}: {self.type.example}`"
+        if isinstance(value, str) and words:
+            fix = suggestion(value, words, fix)
+        elif isinstance(value, Fraction) and value > 0:
+            fix = "round it with `floor`, `ceil` or `round`, or divide with `//`"
+        cause = f"`{self.name}` must be {self.type.wants}, not {quoted(spelled(value))}"
+        raise Problem("bad-value", cause, fix, option=self.name)
+
+    def for_each_axis(self, value: Any, rank: int) -> tuple[Any, ...]:
+        is_margin = self.type is PADDINGS or self.type is MARGINS
+        if not isinstance(value, tuple):
+            return ((value, value) if is_margin and isinstance(value, int) else value,) * rank
+        if len(value) != rank:
+            fix = f"give one value, or one for each of {listed(AXIS_NAMES[rank])}"
+            if is_margin:
+                fix += f"; before and after are written {spelled(((0, 1),) * rank)}"
+            cause = (
+                f"`{self.name}` has {counted(len(value), 'value')}, "
+                f"but the input has {counted(rank, 'axis', 'axes')} besides its channels"
+            )
+            raise Problem("bad-value", cause, fix, option=self.name)
+        return tuple((v, v) if is_margin and isinstance(v, int) else v for v in value)
+
+
+ACTIVATIONS = (
+    *("relu", "relu6", "leaky_relu", "elu", "selu", "celu", "gelu", "silu", "mish", "sigmoid"),
+    *("tanh", "softmax", "log_softmax", "softplus", "softsign", "hardsigmoid", "hardswish"),
+    *("hardtanh", "log_sigmoid", "exponential"),
+)
+ACTIVATION_SYNONYMS = {
+    "swish": "silu",
+    "leakyrelu": "leaky_relu",
+    "logsoftmax": "log_softmax",
+    "logsigmoid": "log_sigmoid",
+    "logistic": "sigmoid",
+    "hard_sigmoid": "hardsigmoid",
+    "hard_swish": "hardswish",
+    "hard_silu": "hardswish",
+    "hard_tanh": "hardtanh",
+}
+FUNCTIONS = choice(*ACTIVATIONS, "none", linear="none", identity="none", **ACTIVATION_SYNONYMS)
+
+ACTIVATION = Option(
+    "activation", FUNCTIONS, "none", "a function applied to the output", label="{}", inert=True
+)
+FILTERS = Option("filters", COUNT, REQUIRED, "output channels", ("out_channels",), "F")
+KERNEL = Option("kernel", SIZES, REQUIRED, "the window's size", ("kernel_size", "k"), "k")
+STRIDE = Option("stride", SIZES, 1, "the step between windows", ("strides", "s"), "s")
+PADDING = Option("padding", PADDINGS, 0, "what is added around the input", ("p", "pad"), "p")
+DILATION = Option(
+    "dilation", SIZES, 1, "the step between taps", ("dilation_rate", "d"), "d", 1, "dilation {}"
+)
+BIAS = Option("bias", FLAG, True, "whether biases are added", ("use_bias",))
+COMPLEX = Option("complex", FLAG, False, "complex-valued weights", label="complex")
+LIKE = Option("like", LAYER, None, "an earlier layer whose size to take")
+IN_CHANNELS = Option(
+    "in_channels",
+    COUNT,
+    None,
+    "the channels that must arrive",
+    ("in_features", "num_features", "num_channels"),
+    inert=True,
+)
+IN_SHAPE = Option(
+    "in_shape", SHAPE, None, "the one input shape for which the layer's numbers hold", inert=True
+)

@@ -1,0 +1,85 @@
+"""Activations and other layers that keep the shape and the receptive field."""
+
+from __future__ import annotations
+
+from math import prod
+
+from convcalc.layers.kind import Outcome, kind
+from convcalc.layers.normalisation import GROUPS, check_groups
+from convcalc.layers.options import (
+    ACTIVATION,
+    ACTIVATION_SYNONYMS,
+    ACTIVATIONS,
+    COUNT,
+    FLAG,
+    NUMBER,
+    RATE,
+    REQUIRED,
+    Option,
+    choice,
+)
+from convcalc.shapes import Shape
+
+INPLACE = Option("inplace", FLAG, False, "accepted from PyTorch", inert=True)
+SLOPE = Option(
+    "slope", NUMBER, None, "the factor below zero", ("negative_slope", "alpha"), inert=True
+)
+DROP_RATE = Option("rate", RATE, None, "the share that is dropped", ("p",), label="{}", inert=True)
+NEIGHBOURS = Option("size", COUNT, None, "the channels that compete", inert=True)
+PER = Option(
+    "per", choice("channel", "layer", "element"), REQUIRED, "what gets a slope", label="per {}"
+)
+
+
+def unchanged(x: Shape) -> Outcome:
+    return Outcome(x)
+
+
+for _name in ACTIVATIONS:
+    _slope = [SLOPE] * (_name in ("leaky_relu", "elu", "celu"))
+    kind(
+        _name,
+        *(*_slope, INPLACE),
+        aliases=tuple(alias for alias, name in ACTIVATION_SYNONYMS.items() if name == _name),
+        summary="An activation function.",
+        positional=len(_slope),
+        transparent=True,
+    )(unchanged)
+
+kind(
+    "activation",
+    ACTIVATION._replace(default=REQUIRED, aliases=("function",)),
+    summary="An activation function that is chosen by name, or by a variable.",
+    positional=1,
+    transparent=True,
+)(unchanged)
+kind(
+    "dropout",
+    *(DROP_RATE, INPLACE),
+    aliases=("DropoutNd", "SpatialDropoutNd"),
+    summary="Dropout.",
+    positional=1,
+    transparent=True,
+)(unchanged)
+kind("identity", summary="Passes its input on.", transparent=True)(unchanged)
+kind(
+    "lrn",
+    NEIGHBOURS,
+    aliases=("LocalResponseNorm",),
+    summary="Local response normalisation across channels.",
+    positional=1,
+)(unchanged)
+
+
+@kind("channel_shuffle", GROUPS, positional=1)
+def channel_shuffle(x: Shape, groups: int) -> Outcome:
+    """Interleaves groups of channels, as in ShuffleNet."""
+    check_groups(x, groups)
+    return Outcome(x)
+
+
+@kind("prelu", PER, positional=1, weighted=True)
+def prelu(x: Shape, per: str) -> Outcome:
+    """A ReLU with learnt slopes. PyTorch's default is one per layer, Keras's one per element."""
+    shape = {"layer": (1,), "channel": (x.channels,), "element": (*x.size, x.channels)}[per]
+    return Outcome(x, weights=prod(shape), weight_shape=shape)

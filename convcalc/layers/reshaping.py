@@ -1,0 +1,80 @@
+"""Layers that rearrange values, and `custom` for what has no kind."""
+
+from __future__ import annotations
+
+from math import prod
+
+from convcalc.diagnostics import Problem
+from convcalc.layers.kind import SEES_ALL, Outcome, kind
+from convcalc.layers.options import COUNT, FLAG, INDEX, OPEN_SHAPE, REQUIRED, SHAPE, Option
+from convcalc.phrases import by
+from convcalc.shapes import Axes, Shape
+
+
+@kind("flatten")
+def flatten(x: Shape) -> Outcome:
+    """All values as one vector."""
+    return Outcome(x.to((), x.values), SEES_ALL)
+
+
+@kind(
+    "reshape",
+    Option("shape", OPEN_SHAPE, REQUIRED, "the output, in the spec's layout", ("target_shape",)),
+    positional=1,
+)
+def reshape(x: Shape, shape: Axes) -> Outcome:
+    """The same values in another shape."""
+    if shape.count(-1) > 1:
+        cause = "only one entry of a shape can be -1"
+        raise Problem("bad-value", cause, "state the others", option="shape")
+    known = abs(prod(shape))
+    numbers = [x.values // known if n == -1 else n for n in shape]
+    if prod(numbers) != x.values:
+        holds = f"a multiple of {known:,}" if -1 in shape else f"{known:,}"
+        cause = f"{x} has {x.values:,} values, but {by(shape)} holds {holds}"
+        fix = f"choose a shape whose product is {x.values}"
+        raise Problem("does-not-fit", cause, fix, option="shape")
+    return Outcome(Shape.of(numbers, x.channels_first), SEES_ALL)
+
+
+@kind(
+    "slice",
+    Option("channels", COUNT, REQUIRED, "how many channels to keep"),
+    Option("start", INDEX, 0, "the first of them, from 0", label="at {}"),
+    positional=1,
+)
+def slice_channels(x: Shape, channels: int, start: int) -> Outcome:
+    """A run of the channels."""
+    if start + channels > x.channels:
+        cause = f"{start:,} + {channels:,} channels reach past the {x.channels:,} that arrive"
+        raise Problem("does-not-fit", cause, "take fewer channels, or start earlier")
+    return Outcome(x.to(x.size, channels))
+
+
+@kind(
+    "custom",
+    Option("shape", SHAPE, None, "the output; by default the first input's"),
+    Option("weights", INDEX, 0, "as stated"),
+    Option("biases", INDEX, 0, "as stated"),
+    Option("buffers", INDEX, 0, "as stated"),
+    Option("multiplies", INDEX, 0, "as stated"),
+    Option("pointwise", FLAG, False, "each position reads only itself, so the field goes on"),
+    weighted=True,
+    joins=True,
+)
+def custom(
+    inputs: tuple[Shape, ...],
+    shape: Axes | None,
+    weights: int,
+    biases: int,
+    buffers: int,
+    multiplies: int,
+    pointwise: bool,
+) -> Outcome:
+    """Anything else, with its shape and counts stated. It may have several inputs."""
+    out = Shape.of(shape, inputs[0].channels_first) if shape else inputs[0]
+    if pointwise and out.size != inputs[0].size:
+        cause = f"a pointwise layer cannot turn {inputs[0]} into {out}"
+        raise Problem("bad-value", cause, "remove `pointwise`", option="pointwise")
+    reads = tuple(() if pointwise and x.size == out.size else None for x in inputs)
+    return Outcome(out, reads, weights, biases, multiplies, buffers, (weights,))

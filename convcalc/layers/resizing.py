@@ -1,0 +1,138 @@
+"""Layers that change a map's size without weights."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from math import prod
+
+from convcalc.diagnostics import Problem
+from convcalc.geometry import Resampling, Window, centred_crop, slide
+from convcalc.layers.kind import Outcome, alias, false_friend, kind
+from convcalc.layers.options import FLAG, LIKE, MARGINS, RATIOS, REQUIRED, SIZES, Option, choice
+from convcalc.layers.windows import Windows, outputs, windows
+from convcalc.phrases import by, listed
+from convcalc.shapes import Axes, Shape
+from convcalc.terms import exact_div
+
+SCALE = Option("scale", RATIOS, None, "the factor", ("scale_factor",), "r", label="{}")
+SIZE = Option("size", SIZES, None, "the output's size", (), "size")
+BLOCK = Option(
+    "scale", SIZES, REQUIRED, "the factor", ("upscale_factor", "downscale_factor"), "r", label="{}"
+)
+MODE = Option(
+    "mode",
+    choice("nearest", "linear", "cubic", bilinear="linear", trilinear="linear", bicubic="cubic"),
+    "nearest",
+    "the interpolation",
+    ("interpolation",),
+    label="{}",
+)
+ALIGN_CORNERS = Option("align_corners", FLAG, False, "PyTorch's option of that name")
+MARGIN = Option("padding", MARGINS, REQUIRED, "what is added around the input", ("p",), "p")
+TRIM = Option("trim", MARGINS, None, "what is cut from the edges", (), "t")
+Margins = tuple[tuple[int, int], ...]
+
+false_friend("UpSamplingNd", "its `size` is a factor: write `upsample scale=2`")
+false_friend("CroppingNd", "write `crop trim=[[top, bottom], [left, right]]`, or `crop size=28`")
+for _name in ("ZeroPadNd", "ConstantPadNd", "ReflectionPadNd", "ReplicationPadNd"):
+    false_friend(_name, "it lists the last axis first: write `pad [[top, bottom], [left, right]]`")
+
+
+def _need_one(**choices: object) -> None:
+    given = [name for name, value in choices.items() if value is not None]
+    if len(given) != 1:
+        names = listed([f"`{name}`" for name in choices], "or")
+        cause = f"{listed(given)} each decide the size" if given else "nothing decides the size"
+        raise Problem("bad-value" if given else "missing-key", cause, f"give one of {names}")
+
+
+def _size_like(x: Shape, like: Shape) -> Axes:
+    if len(like.size) != len(x.size):
+        cause = f"a {x} map cannot take the size of {like}"
+        raise Problem("wrong-input", cause, "name a layer with as many axes", option="like")
+    return like.size
+
+
+def _resized(x: Shape, steps: Windows, channels: int) -> Outcome:
+    return Outcome(x.to(outputs(steps), channels), (steps,))
+
+
+@kind(
+    "upsample",
+    *(SCALE, SIZE, LIKE, MODE, ALIGN_CORNERS),
+    positional=1,
+    spatial=True,
+)
+def upsample(
+    x: Shape,
+    scale: tuple[int | Fraction, ...] | None,
+    size: Axes | None,
+    like: Shape | None,
+    mode: str,
+    align_corners: bool,
+) -> Outcome:
+    """Interpolation to ⌊n·scale⌋, to `size`, or to the size of the layer `like`."""
+    _need_one(scale=scale, size=size, like=like)
+    if scale:
+        size = tuple(
+            n * r if isinstance(r, int) else n * r.numerator // r.denominator
+            for n, r in zip(x.size, scale)
+        )
+        if min(size) < 1:
+            cause = f"nothing is left of its {x} input: ⌊{by(x.size)} · {by(scale)}⌋ = {by(size)}"
+            raise Problem("does-not-fit", cause, "use a larger scale or input", option="scale")
+    elif like:
+        size = _size_like(x, like)
+    assert size
+    aligned = align_corners and mode != "nearest"
+    steps = tuple(Resampling(n, out, mode, aligned) for n, out in zip(x.size, size))
+    return Outcome(x.to(size, x.channels), (steps,))
+
+
+@kind("pixel_shuffle", BLOCK, aliases=("depth_to_space",), positional=1, spatial=True)
+def pixel_shuffle(x: Shape, scale: Axes) -> Outcome:
+    """Moves channels into space: each axis grows by `scale`."""
+    block = prod(scale)
+    if x.channels % block:
+        cause = f"{x.channels:,} channels cannot fill {by(scale)} blocks"
+        raise Problem("wrong-input", cause, f"give it a multiple of {block} channels")
+    size = tuple(n * r for n, r in zip(x.size, scale))
+    steps = tuple(Resampling(n, out, "nearest") for n, out in zip(x.size, size))
+    return Outcome(x.to(size, exact_div(x.channels, block)), (steps,))
+
+
+@kind("pixel_unshuffle", BLOCK, aliases=("space_to_depth",), positional=1, spatial=True)
+def pixel_unshuffle(x: Shape, scale: Axes) -> Outcome:
+    """Moves space into channels: each axis shrinks by `scale`, which must divide it."""
+    if any(n % r for n, r in zip(x.size, scale)):
+        cause = f"{by(scale)} blocks do not tile a {by(x.size)} map"
+        raise Problem("does-not-fit", cause, "pad or crop it to a multiple of the scale")
+    return _resized(x, windows(slide, x, scale, scale), x.channels * prod(scale))
+
+
+def _padded(size: int, margin: tuple[int, int]) -> Window:
+    before, after = margin
+    return Window(size, size + before + after, before=before, after=after)
+
+
+@kind("pad", MARGIN, positional=1, spatial=True)
+def pad(x: Shape, padding: Margins) -> Outcome:
+    """Adds a border."""
+    return _resized(x, windows(_padded, x, padding), x.channels)
+
+
+alias("ZeroPaddingNd", "pad", padding=1)
+
+
+@kind("crop", SIZE, LIKE, TRIM, positional=1, spatial=True)
+def crop(x: Shape, size: Axes | None, like: Shape | None, trim: Margins | None) -> Outcome:
+    """Keeps the centre, of `size` or of the size of the layer `like`; or cuts `trim` off."""
+    _need_one(size=size, like=like, trim=trim)
+    if trim:
+        steps = tuple(Window(n, n - a - b, before=-a, after=-b) for n, (a, b) in zip(x.size, trim))
+    else:
+        steps = tuple(map(centred_crop, x.size, _size_like(x, like) if like else size or ()))
+    if not all(1 <= window.out <= window.size for window in steps):
+        cause = f"a {by(x.size)} map cannot be cropped to {by(outputs(steps))}"
+        raise Problem("does-not-fit", cause, f"keep between 1 and {by(x.size)}")
+    return _resized(x, steps, x.channels)

@@ -1,0 +1,51 @@
+"""Per-axis geometry applied to a whole map, with the error for a window that does not fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from convcalc.diagnostics import Problem
+from convcalc.geometry import AxisPadding, Window
+from convcalc.shapes import AXIS_NAMES, Axes, Shape
+from convcalc.terms import symbol, written
+
+Paddings = tuple[AxisPadding, ...]
+Windows = tuple[Window, ...]
+
+
+def windows(rule: Callable[..., Window], x: Shape, *per_axis: Iterable[Any]) -> Windows:
+    found = []
+    for axis, arguments in enumerate(zip(x.size, *per_axis)):
+        window = rule(*arguments)
+        if window.out < 1:
+            raise _does_not_fit(x, axis, rule(*map(_traced, arguments)))
+        found.append(window)
+    return tuple(found)
+
+
+def outputs(steps: Windows) -> Axes:
+    return tuple([window.out for window in steps])
+
+
+def _traced(argument: Any) -> Any:
+    if isinstance(argument, tuple):
+        return tuple(map(_traced, argument))
+    return symbol("", argument) if type(argument) is int else argument
+
+
+def _does_not_fit(x: Shape, axis: int, window: Window) -> Problem:
+    name = AXIS_NAMES[len(x.size)][axis]
+    result = f"{written(window.out)} = {window.out:,}".replace("-", "−")
+    if window.transposed:
+        cause = f"nothing is left of the {name} of its {x} input: {result}"
+        return Problem("does-not-fit", cause, "trim less, or use a larger input")
+    span, size = int(window.span), int(window.size)
+    cause = f"a window of {span:,} does not fit the {name} of its {x} input: {result}"
+    padded = size + int(window.before) + int(window.after)
+    largest = (padded - 1) // int(window.dilation) + 1
+    fix = (
+        f"use a kernel of at most {largest}, padding of at least {(span - size + 1) // 2}, "
+        "or a larger input"
+    )
+    return Problem("does-not-fit", cause, fix)

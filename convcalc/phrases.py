@@ -1,0 +1,45 @@
+"""Small pieces of English that messages share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+_LONGEST_QUOTE = 60
+_MOST_COMPARED = 2000
+
+
+def quoted(text: str) -> str:
+    return f"`{text}`" if len(text) <= _LONGEST_QUOTE else f"`{text[:_LONGEST_QUOTE]}…`"
+
+
+def listed(items: Sequence[str], conjunction: str = "and", most: int = 12) -> str:
+    if len(items) > most:
+        return f"{', '.join(items[:most])} {conjunction} {len(items) - most:,} more"
+    if len(items) > 1:
+        return f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
+    return "".join(items)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def by(numbers: Iterable[object]) -> str:
+    return "×".join(map(str, numbers))
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    lowered = {name.lower(): name for name in islice(known, _MOST_COMPARED)}
+    matches = get_close_matches(word[:_LONGEST_QUOTE].lower(), lowered, n=1)
+    return lowered[matches[0]] if matches else None
+
+
+def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The fix for an unknown word: its nearest neighbour, or else what there is."""
+    names = list(islice(known, _MOST_COMPARED))
+    if match := nearest(word, names):
+        return f"did you mean `{match}`?"
+    return otherwise or f"use {listed(names, 'or', most=24)}"
