@@ -1,0 +1,127 @@
+"""Warnings about how layers are connected."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+from math import inf
+
+from convcalc.checks.rules import Fault, rule
+from convcalc.field import Axis, Periodic, Regular
+from convcalc.network import Layer, Network, ancestry
+from convcalc.phrases import counted
+from convcalc.shapes import AXIS_NAMES
+
+
+def _cancelling_norm(layer: Layer, readers: dict[Layer, list[Layer]]) -> Layer | None:
+    operation = layer.operation
+    if not operation.kind.channel_bias or operation.value("activation") != "none":
+        return None
+    # A frozen batch norm uses fixed statistics, which do not follow the bias.
+    following = readers.get(layer, [])
+    cancelled = all(each.operation.kind.centres and each.context.trainable for each in following)
+    return following[0] if following and cancelled else None
+
+
+@rule(
+    "redundant-bias",
+    example="input: 32x32x3\nlayers:\n  - conv 16 3\n  - batchnorm",
+    mended="input: 32x32x3\nlayers:\n  - conv 16 3 bias=false\n  - batchnorm",
+)
+def redundant_bias(network: Network) -> Iterator[Fault]:
+    """Batch normalisation subtracts each channel's mean, and with it any bias that was added just
+    before. Those parameters are stored and updated to no effect."""
+    suspects = {
+        source
+        for layer in network.layers
+        if layer.operation.kind.centres
+        for source in layer.sources
+        if source.biases
+    } - set(network.outputs)
+    if not suspects:
+        return
+    readers = network.readers()
+    useful = {
+        each.shares
+        for each in network.layers
+        if each.shares and not _cancelling_norm(each, readers)
+    }
+    for layer in sorted(suspects - useful, key=lambda layer: layer.index):
+        if norm := _cancelling_norm(layer, readers):
+            cause = f"{norm.name} cancels its {counted(layer.biases, 'bias', 'biases')}"
+            yield Fault(layer, cause, "add `bias: false`")
+
+
+@rule(
+    "unused-layer",
+    example="input: 8x8x4\nlayers:\n  - conv 4 1 name=a\n  - conv 4 1 from=input",
+    mended="input: 8x8x4\nlayers:\n  - conv 4 1 name=a\n  - conv 4 1 from=input\n"
+    "  - add from=a,previous",
+)
+def unused_layer(network: Network) -> Iterator[Fault]:
+    """A layer that reaches no output still counts towards the totals, and usually marks a
+    forgotten join or a wrong `from`. The end of each dead branch is reported."""
+    read = {source for layer in network.layers for source in layer.sources}
+    read.update(network.outputs, (layer.like for layer in network.layers if layer.like))
+    for layer in network.layers:
+        if layer not in read:
+            fix = "read it with `from`, list it in `outputs`, or remove its branch"
+            yield Fault(layer, "nothing reads it, and it is not an output", fix)
+
+
+def _centre(axis: Axis, unit: int) -> tuple[int | Fraction, int] | None:
+    """Twice the centre of a unit's field, and the coarsest grid that its branch went through."""
+    if isinstance(axis, Regular):
+        return 2 * (axis.start + unit * axis.stride) + axis.size - 1, axis.stride
+    if not isinstance(axis, Periodic):
+        return None
+    stride = axis.stride
+    ends = [(at, a + b) for at, (a, b) in enumerate(zip(axis.firsts, axis.lasts)) if a != inf]
+    if not ends:
+        return None
+    mean = Fraction(
+        sum(both for _, both in ends) - 2 * stride * sum(at for at, _ in ends), len(ends)
+    )
+    return mean + 2 * unit * stride, axis.shift
+
+
+def _misalignment(layer: Layer) -> Fault | None:
+    fields = [(source, f) for source, f in zip(layer.sources, layer.fields_read()) if f]
+    for axis, name in enumerate(AXIS_NAMES[len(layer.shape.size)]):
+        # Equal strides keep their distance; unequal ones are furthest apart at an end.
+        for unit in (0, layer.shape.size[axis] - 1):
+            centres = [(c, source) for source, f in fields if (c := _centre(f.axes[axis], unit))]
+            if len(centres) < 2:
+                break
+            (low, _), early = min(centres, key=lambda each: each[0])
+            (high, _), late = max(centres, key=lambda each: each[0])
+            if high - low >= 2 * max(grid for (_, grid), _ in centres):
+                if not ancestry([early]) & ancestry([late]):
+                    return None
+                cause = (
+                    f"the fields of {early.name} and {late.name} are centred "
+                    f"{float((high - low) / 2):g} apart along the input's {name}"
+                )
+                return Fault(layer, cause, "pad or crop each branch equally on both sides")
+    return None
+
+
+@rule(
+    "misaligned-join",
+    example="input: 16x16x4\nlayers:\n  - conv 4 3 padding=[[0,2],[0,2]]\n"
+    "  - add from=previous,input",
+    mended="input: 16x16x4\nlayers:\n  - conv 4 3 padding=1\n  - add from=previous,input",
+)
+def misaligned_join(network: Network) -> Iterator[Fault]:
+    """Branches of equal size can still be shifted against each other, so that a join combines
+    features of different places. It is reported from one whole unit on, measured on the coarsest
+    grid that a branch went through. `causal` padding shifts on purpose and is left alone."""
+    shifted: set[Layer] = set()  # on purpose, or already reported
+    for layer in network.layers:
+        if layer.operation.given.get("padding") == "causal" or not shifted.isdisjoint(
+            layer.sources
+        ):
+            shifted.add(layer)
+        elif len(layer.sources) > 1 and layer.field and (fault := _misalignment(layer)):
+            shifted.add(layer)
+            yield fault

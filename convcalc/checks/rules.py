@@ -1,0 +1,63 @@
+"""How a design warning is declared, and running them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from convcalc.diagnostics import WARNING, Diagnostic
+from convcalc.network import Layer, Network
+
+
+class Fault(NamedTuple):
+    layer: Layer
+    cause: str
+    fix: str
+
+
+Search = Callable[[Network], Iterator[Fault]]
+
+
+class Rule(NamedTuple):
+    name: str
+    search: Search
+    example: str  # a spec that has the fault
+    mended: str  # and the same without it
+
+    @property
+    def reason(self) -> str:
+        return " ".join((self.search.__doc__ or "").split())
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(name: str, *, example: str, mended: str) -> Callable[[Search], Search]:
+    def register(search: Search) -> Search:
+        RULES[name] = Rule(name, search, example, mended)
+        return search
+
+    return register
+
+
+def warnings(network: Network) -> list[Diagnostic]:
+    """One finding for each rule and place in the text, however many copies it makes."""
+    found: dict[object, tuple[str, Fault, int]] = {}
+    for name, each in RULES.items():
+        for fault in each.search(network):
+            layer = fault.layer
+            if name not in layer.context.ignored:
+                place = (name, layer.span.line, layer.span.column)
+                _, first, copies = found.get(place, (name, fault, 0))
+                found[place] = name, first, copies + 1
+    return [
+        Diagnostic(
+            name,
+            f"{layer.name}: {cause}",
+            fix,
+            layer.span,
+            WARNING,
+            layer.context.trail + (f"{copies:,} copies of it have this fault",) * (copies > 1),
+        )
+        for name, (layer, cause, fix), copies in found.values()
+    ]

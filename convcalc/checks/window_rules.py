@@ -1,0 +1,146 @@
+"""Warnings about how windows cover their input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from convcalc.checks.rules import Fault, rule
+from convcalc.field import Regular
+from convcalc.geometry import Window
+from convcalc.network import Layer, Network
+from convcalc.phrases import by, counted, listed
+from convcalc.shapes import AXIS_NAMES
+
+_LINES = {"length": "position", "depth": "slice", "height": "row", "width": "column"}
+_WIDEST_TRACED = 1 << 16
+
+
+def _leaves_input(window: Window) -> bool:
+    return window.stride > 1 and window.span >= window.stride and window.unread > 0
+
+
+@rule(
+    "uncovered-input",
+    example="input: 10x10x3\nlayers:\n  - conv 8 3 stride=2",
+    mended="input: 11x11x3\nlayers:\n  - conv 8 3 stride=2",
+)
+def uncovered_input(network: Network) -> Iterator[Fault]:
+    """When the stride does not divide the room that a window has, the last rows or columns are
+    never read, and whatever is in them cannot affect the result. Dropped padding does not count,
+    nor does a kernel smaller than its stride, which skips input on purpose."""
+    for layer in network.layers:
+        windows = layer.kernel_windows
+        if not any(map(_leaves_input, windows)) or windows[0].transposed:
+            continue
+        lost, smaller, larger = [], [], []
+        for name, window in zip(AXIS_NAMES[len(windows)], windows):
+            unread = window.unread if _leaves_input(window) else 0
+            if unread:
+                lost.append(counted(unread, _LINES[name]))
+            smaller.append(window.size - unread)
+            # One more window fits as soon as it can end inside the padding.
+            larger.append(window.size + (window.stride - unread - window.after if unread else 0))
+        size = by(window.size for window in windows)
+        sizes = [by(each) for each in (smaller, larger) if min(each) > 0]
+        cause = f"no window reads the last {listed(lost)} of its {size} input"
+        yield Fault(layer, cause, f"give it {listed(sizes, 'or')}, or use `padding: same`")
+
+
+@rule(
+    "checkerboard",
+    example="input: 8x8x16\nlayers:\n  - conv_transpose 8 3 stride=2",
+    mended="input: 8x8x16\nlayers:\n  - conv_transpose 8 4 stride=2",
+)
+def checkerboard(network: Network) -> Iterator[Fault]:
+    """When a transposed convolution's stride does not divide its kernel, neighbouring outputs
+    receive different numbers of taps, which shows as a chequered pattern."""
+    for layer in network.layers:
+        windows = layer.kernel_windows
+        if (
+            windows
+            and windows[0].transposed
+            and any(w.kernel % w.stride and w.size > 1 for w in windows)
+        ):
+            kernel, stride = by(w.kernel for w in windows), by(w.stride for w in windows)
+            even = by(w.kernel + -w.kernel % w.stride for w in windows)
+            cause = f"a stride of {stride} does not divide its {kernel} kernel"
+            yield Fault(layer, cause, f"use a kernel of {even}, or `upsample` and then `conv`")
+
+
+class _Comb(NamedTuple):
+    """A field with holes on one axis: a bit for each position, from `start` on, that is read."""
+
+    teeth: int
+    start: int
+    last_dilated: Layer
+    dilations: tuple[int, ...]  # the first few that made the holes
+
+
+def _solid(teeth: int) -> bool:
+    return teeth & (teeth + 1) == 0
+
+
+def _comb_after(layer: Layer, axis: int, combs: dict[Layer, _Comb]) -> _Comb | None:
+    field = layer.field.axes[axis] if layer.field else None
+    if not isinstance(field, Regular) or field.size > _WIDEST_TRACED:
+        return None
+    teeth, blamed = 0, None
+    for source, steps in zip(layer.sources, layer.outcome.reads):
+        if steps is None or source.field is None:
+            continue
+        before, comb = source.field.axes[axis], combs.get(source)
+        window = steps[axis] if steps else Window(1, 1)
+        if not isinstance(before, Regular) or not isinstance(window, Window) or window.transposed:
+            return None
+        # Gaps that a stride leaves are not dilation's doing, so a unit covers at least its stride.
+        own = comb.teeth if comb else (1 << min(max(before.size, before.stride), field.size)) - 1
+        gap, covered = window.dilation * before.stride, 1
+        while covered < window.kernel:
+            more = min(covered, window.kernel - covered)
+            own |= own << more * gap
+            covered += more
+        start = (comb.start if comb else before.start) - window.before * before.stride
+        teeth |= own << start - field.start
+        blamed = comb or blamed
+        if window.kernel > 1 and window.dilation > 1:
+            earlier = comb.dilations[:7] if comb else ()
+            blamed = _Comb(0, 0, layer, (*earlier, window.dilation))
+    return None if _solid(teeth) or not blamed else blamed._replace(teeth=teeth, start=field.start)
+
+
+@rule(
+    "gridding",
+    example="input: 32x32x3\nlayers:\n  - conv 8 3 dilation=2 repeat=3",
+    mended="input: 32x32x3\nlayers:\n  - conv 8 3 dilation=2**i repeat=3",
+)
+def gridding(network: Network) -> Iterator[Fault]:
+    """Stacked dilations with a common factor read a sparse grid: positions inside the receptive
+    field never reach the unit, and neighbouring units share no input. Holes that a later layer or
+    another branch fills do not count."""
+    dilated = [
+        layer for layer in network.layers if any(w.dilation > 1 for w in layer.kernel_windows)
+    ]
+    if len(dilated) < 2:
+        return
+    carried = {source for layer in network.layers if layer.field for source in layer.sources}
+    ends, starts = set(network.outputs), set(dilated)
+    blamed: dict[Layer, Fault] = {}
+    for axis in range(max(len(layer.shape.size) for layer in dilated)):
+        combs: dict[Layer, _Comb] = {}
+        for layer in network.layers[dilated[0].index :]:
+            if layer not in starts and not any(source in combs for source in layer.sources):
+                continue
+            if axis < len(layer.shape.size) and (comb := _comb_after(layer, axis, combs)):
+                combs[layer] = comb
+                if len(comb.dilations) > 1 and (layer in ends or layer not in carried):
+                    blamed.setdefault(comb.last_dilated, _holes(comb))
+    yield from blamed.values()
+
+
+def _holes(comb: _Comb) -> Fault:
+    cause = (
+        f"the dilations {', '.join(map(str, comb.dilations))} leave holes: a unit reads "
+        f"{comb.teeth.bit_count():,} of the {comb.teeth.bit_length():,} positions across its field"
+    )
+    return Fault(comb.last_dilated, cause, "start at 1 and vary them, as in 1, 2, 4 or 1, 2, 5")

@@ -1,0 +1,1 @@
+"""The spec language: from YAML or a one-liner to a network, and back."""

@@ -1,0 +1,85 @@
+"""The way from a spec's text to its network, with errors in their most helpful form."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+
+from convcalc.diagnostics import Problem
+from convcalc.layers.options import Value
+from convcalc.network import Network
+from convcalc.phrases import listed
+from convcalc.shapes import Shape
+from convcalc.spec import document
+from convcalc.spec.expand import Expansion, unchecked_remark
+from convcalc.spec.model import Overrides, Spec
+from convcalc.spec.oneline import command_line_spec
+from convcalc.spec.parse import parse
+
+_SEARCHED_LAYERS = 15_000  # per direction: enough for a U-Net, and still instant
+
+
+def refused(problem: Problem, overrides: Overrides) -> Spec:
+    """A spec that holds nothing but the reason why it could not be read."""
+    spec = Spec(overrides)
+    spec.errors.append(problem.diagnostic())
+    return spec
+
+
+def _parsed(read: Callable[[], document.Node], overrides: Overrides) -> Spec:
+    try:
+        return parse(read(), overrides)
+    except Problem as problem:
+        return refused(problem, overrides)
+
+
+def parse_text(name: str, data: bytes | str, overrides: Overrides) -> Spec:
+    return _parsed(lambda: document.read(document.source_of(name, data)), overrides)
+
+
+def parse_command_line(text: str, overrides: Overrides) -> Spec:
+    return _parsed(lambda: command_line_spec(text), overrides)
+
+
+def build(spec: Spec, values: Mapping[str, Value] = {}) -> Network:
+    """The network, as far as it can be worked out. Its `errors` say what is missing."""
+    expansion = Expansion(spec, values)
+    network = expansion.network
+    if expansion.skipped_answers:
+        network.remarks.append(unchecked_remark(spec))
+    if network.errors:
+        from convcalc.spec.traps import with_causes
+
+        _suggest_sizes(expansion, values)
+        network.errors.sort(key=lambda error: (error.line, error.column))
+        network.errors = with_causes(network.errors)
+    return network
+
+
+def _suggest_sizes(expansion: Expansion, values: Mapping[str, Value]) -> None:
+    errors = expansion.network.errors
+    if len(expansion.mismatches) < len(errors):
+        return
+    found = (_nearest_that_works(expansion, values, step) for step in (-1, 1))
+    if sizes := [str(shape) for shape in found if shape]:
+        for place in expansion.mismatches:
+            fix = f"{errors[place].fix}; or use an input that works, such as {listed(sizes, 'or')}"
+            errors[place] = errors[place]._replace(fix=fix)
+
+
+def _nearest_that_works(start: Expansion, values: Mapping[str, Value], step: int) -> Shape | None:
+    """Move the axes that disagree, one size at a time: what fits is not monotone."""
+    trial, budget = start, _SEARCHED_LAYERS
+    shapes = [each.shape for each in start.network.inputs]
+    while trial.network.errors:
+        axes = {axis for mismatch in trial.mismatches.values() for axis in mismatch.axes}
+        budget -= len(trial.network.layers) + 25
+        if not axes or budget < 0:
+            return None
+        shapes = [
+            x.to(tuple(n + step * (axis in axes) for axis, n in enumerate(x.size)), x.channels)
+            for x in shapes
+        ]
+        if any(0 in shape.size for shape in shapes):
+            return None
+        trial = Expansion(start.spec, values, shapes)
+    return shapes[0]

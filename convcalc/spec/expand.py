@@ -1,0 +1,371 @@
+"""From a `Spec` to a `Network`: variables evaluated, blocks and repeats unrolled.
+
+A layer that cannot be worked out yields None, and so does whatever reads it, in silence. So each
+independent error is reported, and none that merely follows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from convcalc.diagnostics import Problem, Span
+from convcalc.layers import Operation
+from convcalc.layers.joins import Mismatch
+from convcalc.layers.options import FLAG, INDEX, Option, Value, folded
+from convcalc.limits import MAX_LAYERS, MAX_NAME, too_many_layers
+from convcalc.network import Context, Group, Layer, Network
+from convcalc.phrases import counted, listed, quoted, suggestion
+from convcalc.shapes import Shape
+from convcalc.spec.answers import Answer
+from convcalc.spec.layouts import check_rank, in_shown_layout, input_shapes
+from convcalc.spec.model import INPUT, PREVIOUS, Block, Entry, Spec
+from convcalc.spec.parse import MOST_ERRORS
+from convcalc.spec.values import COPY, IN_CHANNELS, AlreadyReported, Scope, Setting
+
+_REPEAT = Option("repeat", INDEX, 1, "")
+_WHEN = Option("when", FLAG, True, "")
+_TRAINABLE = Option("trainable", FLAG, True, "")
+# Skipped layers, block uses and a join's inputs take time too, though they make no rows.
+_MAX_STEPS = 5 * MAX_LAYERS
+Sources = tuple[Layer, ...]
+
+
+class _Stop(Exception):
+    """A limit was reached, so there is no point in going on."""
+
+
+class _Frame:
+    """One run of a block, or of the top level."""
+
+    __slots__ = ("context", "input", "prefix", "scope")
+
+    def __init__(self, prefix: str, source: Layer | None, scope: Scope, context: Context) -> None:
+        self.prefix = prefix
+        self.input = source
+        self.scope = scope
+        self.context = context
+
+
+def _checked(option: Option, setting: Setting, scope: Scope) -> Any:
+    try:
+        return option.checked(setting.value(scope))
+    except Problem as problem:
+        raise problem.at(setting.span) from None
+
+
+class Expansion:
+    """`values` are those of the spec's unknowns; `shapes` replace its inputs'."""
+
+    def __init__(
+        self, spec: Spec, values: Mapping[str, Value] = {}, shapes: Sequence[Shape] = ()
+    ) -> None:
+        self.spec = spec
+        self.network = network = Network(spec.name, no_bias=spec.overrides.no_bias)
+        network.description = spec.description
+        network.dtype, network.batch = spec.overrides.dtype, spec.overrides.batch
+        network.errors, network.remarks = list(spec.errors), list(spec.remarks)
+        self.mismatches: dict[int, Mismatch] = {}  # by their places among the errors
+        self.skipped_answers = False
+        self._globals = Scope()
+        self._failed: set[str] = set()
+        self._reported: set[tuple[int, int, str]] = set()
+        self._operations: dict[object, Operation] = {}
+        self._steps = 0
+        with suppress(_Stop):
+            self._run_spec(values, shapes)
+
+    def _report(self, problem: Problem, context: Context | None = None) -> None:
+        diagnostic = problem.diagnostic(context.trail if context else ())
+        errors = self.network.errors
+        if (place := (diagnostic.line, diagnostic.column, problem.rule)) not in self._reported:
+            self._reported.add(place)
+            if isinstance(problem, Mismatch):
+                self.mismatches[len(errors)] = problem
+            errors.append(diagnostic)
+        if problem.rule == "limit" or len(errors) >= MOST_ERRORS:
+            raise _Stop
+
+    def _run_spec(self, values: Mapping[str, Value], shapes: Sequence[Shape]) -> None:
+        spec, network, scope = self.spec, self.network, self._globals
+        for name, setting in spec.variables.items():
+            try:
+                if setting is None and name not in values:
+                    raise AlreadyReported
+                scope[name] = setting.value(scope) if setting else values[name]
+            except (Problem, AlreadyReported) as problem:
+                scope.broken.add(name)
+                if isinstance(problem, Problem):
+                    self._report(problem)
+        frame = _Frame("", None, Scope(scope), Context(ignored=spec.ignored))
+        try:
+            for each, shape in zip(spec.inputs, shapes or input_shapes(spec, scope)):
+                network.add_input(each.name, shape).span = each.setting.span
+            if not network.inputs:
+                return
+            frame.input = network.inputs[0]
+            last = self._run_entries(spec.entries, frame)
+            outputs = [layer for name in spec.outputs for layer in self._find(name, frame, last)]
+            network.declared_outputs = outputs or ([last] if last else [])
+            self._expect(spec.answers, "", scope)
+            if not network.errors:
+                self._expect_given()
+        except Problem as problem:
+            self._report(problem)
+        except AlreadyReported:
+            pass
+
+    def _expect(self, answers: Sequence[Answer], path: str, scope: Scope) -> None:
+        if self.spec.changed_by:
+            self.skipped_answers = self.skipped_answers or bool(answers)
+        else:
+            self.network.expectations += [each.expectation(path, scope) for each in answers]
+
+    def _expect_given(self) -> None:
+        network = self.network
+        given = []
+        for path, answer in self.spec.given_answers:
+            if network.part(path.text) is None:
+                fix = suggestion(path.text, [*network.groups, *network.by_name])
+                raise Problem("unknown-layer", f"there is no layer {quoted(path.text)}", fix, path)
+            given.append(answer.expectation(path.text, self._globals))
+        replaced = {(each.part, each.key) for each in given}
+        own = [each for each in network.expectations if (each.part, each.key) not in replaced]
+        network.expectations = own + given
+
+    def _run_entries(self, entries: list[Entry], frame: _Frame) -> Layer | None:
+        previous = frame.input
+        for entry in entries:
+            path = frame.prefix + entry.name
+            try:
+                previous = self._run_entry(entry, path, frame, previous)
+            except Problem as problem:
+                self._report(self._placed(problem, entry), frame.context)
+                previous = None
+            except AlreadyReported:
+                previous = None
+            if previous is None:
+                self._failed.add(path)
+        return previous
+
+    @staticmethod
+    def _placed(problem: Problem, entry: Entry) -> Problem:
+        spans = {"share": entry.share, "like": entry.like, "from": next(iter(entry.sources), None)}
+        spans |= {name: setting.span for name, setting in entry.settings.items()}
+        return problem.at(spans.get(problem.option) or entry.span)
+
+    def _run_entry(self, entry: Entry, path: str, frame: _Frame, previous: Layer | None) -> Layer:
+        if entry.is_broken:
+            raise AlreadyReported
+        sources = self._sources(entry, frame, previous)
+        frame.scope[IN_CHANNELS] = channels = sources[0].shape.channels
+        first = len(self.network.layers)
+        if entry.repeat:
+            output = self._run_copies(entry, path, frame, sources, previous)
+        else:
+            output = self._run_once(entry, path, frame, sources, previous)
+        if entry.share:
+            self._share(entry, path, frame, first)
+        if entry.answers and (len(self.network.layers) > first or entry.block):
+            frame.scope[IN_CHANNELS] = channels
+            self._expect(entry.answers, path, frame.scope)
+        return output
+
+    def _sources(self, entry: Entry, frame: _Frame, previous: Layer | None) -> Sources:
+        if not entry.sources:
+            if previous is None:
+                raise AlreadyReported
+            return (previous,)
+        found = [layer for name in entry.sources for layer in self._find(name, frame, previous)]
+        if not found:
+            cause = "`from` finds no layer, as the repeat that it names has no copies"
+            raise Problem("unknown-layer", cause, "repeat it at least once", option="from")
+        return tuple(found)
+
+    def _run_copies(
+        self, entry: Entry, path: str, frame: _Frame, sources: Sources, previous: Layer | None
+    ) -> Layer:
+        assert entry.repeat
+        copies = _checked(_REPEAT, entry.repeat, frame.scope)
+        if copies > MAX_LAYERS:
+            raise too_many_layers(entry.repeat.span)
+        first = len(self.network.layers)
+        output = sources[0] if copies else self._passed_on(sources, previous)
+        # Each copy takes the one before it in place of `previous`, or else of its first input.
+        chained = sources.index(previous) if previous in sources else 0
+        for copy in range(copies):
+            frame.scope[COPY] = copy
+            frame.scope[IN_CHANNELS] = sources[0].shape.channels
+            previous = output = self._run_once(entry, f"{path}.{copy}", frame, sources, previous)
+            sources = (*sources[:chained], output, *sources[chained + 1 :])
+        return self._group(path, entry, copies, first, output)
+
+    def _run_once(
+        self, entry: Entry, path: str, frame: _Frame, sources: Sources, previous: Layer | None
+    ) -> Layer:
+        self._steps += len(sources)
+        if self._steps > _MAX_STEPS:
+            raise too_many_layers()
+        if len(path) > MAX_NAME:
+            cause = f"a layer's path has more than {MAX_NAME:,} characters"
+            raise Problem("limit", cause, "use shorter names")
+        first, scope, context = len(self.network.layers), frame.scope, frame.context
+        if entry.when and not _checked(_WHEN, entry.when, scope):
+            return self._group(path, entry, None, first, self._passed_on(sources, previous))
+        if entry.trainable and not _checked(_TRAINABLE, entry.trainable, scope):
+            context = context._replace(trainable=False)
+        if entry.ignored:
+            context = context._replace(ignored=context.ignored | entry.ignored)
+        if entry.block:
+            output = self._run_block(entry, entry.block, path, scope, context, sources)
+            return self._group(path, entry, None, first, output)
+        operation = entry.operation or self._operation(entry, scope)
+        like = self._find_one(entry.like, frame, previous) if entry.like else None
+        try:
+            if self.spec.layout is None:
+                check_rank(self.spec, self.network, operation, sources[0].shape)
+            elif self.spec.layout is not self.spec.shown_layout:
+                operation = in_shown_layout(self.spec, operation)
+            layer = self.network.add(path, operation, sources, like)
+        except Problem as problem:
+            problem.cause = f"{path}: {problem.cause}"
+            raise
+        layer.span, layer.context = entry.span, context
+        return layer
+
+    def _operation(self, entry: Entry, scope: Scope) -> Operation:
+        key = (entry, *[scope[name] for name in entry.variables])
+        if key not in self._operations:
+            assert entry.spelling
+            values = {name: setting.value(scope) for name, setting in entry.settings.items()}
+            self._operations[key] = Operation.spelled(entry.spelling, values)
+        return self._operations[key]
+
+    def _run_block(
+        self,
+        entry: Entry,
+        block: Block,
+        path: str,
+        outer: Scope,
+        context: Context,
+        sources: Sources,
+    ) -> Layer:
+        if block.is_broken:
+            raise AlreadyReported
+        if len(sources) > 1:
+            cause = f"a block takes one input, not {len(sources)}"
+            raise Problem("bad-value", cause, "join them with `add` or `concat`", option="from")
+        scope = Scope(self._globals)
+        scope[IN_CHANNELS] = sources[0].shape.channels
+        uses = ((path, entry.span), *context.uses)
+        context = Context(context.trainable, context.ignored | block.ignored, uses)
+        for name, default in block.args.items():
+            if name in entry.settings:
+                scope[name] = entry.settings[name].value(outer)
+            elif default:
+                try:
+                    scope[name] = default.value(scope)
+                except Problem as problem:
+                    self._report(problem, context)
+                    raise AlreadyReported from None
+        output = self._run_entries(block.entries, _Frame(path + ".", sources[0], scope, context))
+        if output is None:
+            raise AlreadyReported
+        return output
+
+    def _group(self, path: str, entry: Entry, copies: int | None, first: int, last: Layer) -> Layer:
+        network = self.network
+        if path in network.groups or path in network.by_name:
+            raise Problem("repeated-name", f"two layers are named {path}", "rename one of them")
+        network.groups[path] = Group(entry.label, copies, first, len(network.layers), last)
+        return last
+
+    @staticmethod
+    def _passed_on(sources: Sources, previous: Layer | None) -> Layer:
+        if len(sources) == 1:
+            return sources[0]
+        if previous is None:
+            raise AlreadyReported
+        if previous not in sources:
+            cause = "a skipped join passes `previous` on, but that is not among its inputs"
+            raise Problem("bad-value", cause, "move it right after one of them", option="from")
+        return previous
+
+    def _find_one(self, name: Span, frame: _Frame, previous: Layer | None) -> Layer:
+        found = self._find(name, frame, previous)
+        if len(found) != 1:
+            cause = f"{quoted(name.text)} stands for {counted(len(found), 'layer')}"
+            raise Problem("bad-value", cause, "name one of them", name)
+        return found[0]
+
+    def _find(self, name: Span, frame: _Frame, previous: Layer | None) -> list[Layer]:
+        path = frame.prefix + name.text
+        layer = self._at(path)
+        if layer is None and (word := folded(name.text)) in (INPUT, PREVIOUS):
+            layer = frame.input if word == INPUT else previous
+            if layer is None:
+                raise AlreadyReported
+        if layer:
+            return [layer]
+        paths = [path]
+        for _ in range(name.text.split(".").count("*")):
+            paths = [copy for each in paths for copy in self._copies(each, name, frame)]
+        return [self._at(each) or self._missing(each, name, frame) for each in paths]
+
+    def _at(self, path: str) -> Layer | None:
+        group = self.network.groups.get(path)
+        return group.output if group else self.network.by_name.get(path)
+
+    def _copies(self, path: str, name: Span, frame: _Frame) -> list[str]:
+        head, _, tail = path.partition(".*")
+        group = self.network.groups.get(head)
+        if group is None:
+            self._missing(head, name, frame)
+        if group is None or group.copies is None:
+            cause = f"`*` stands for the copies of a repeat, and {head} is not one"
+            raise Problem("unknown-layer", cause, "remove the `*`", name)
+        self._steps += group.copies
+        return [f"{head}.{copy}{tail}" for copy in range(group.copies)]
+
+    def _missing(self, path: str, name: Span, frame: _Frame) -> Layer:
+        steps = path.split(".")
+        if any(".".join(steps[: end + 1]) in self._failed for end in range(len(steps))):
+            raise AlreadyReported
+        if layer := self._at(path):
+            return layer
+        start = len(frame.prefix)
+        paths = (*reversed(self.network.by_name), *self.network.groups)
+        known = [each[start:] for each in paths if each.startswith(frame.prefix)]
+        cause = f"no earlier layer has the path {quoted(path[start:])}"
+        raise Problem("unknown-layer", cause, suggestion(path[start:], known), name)
+
+    def _share(self, entry: Entry, path: str, frame: _Frame, first: int) -> None:
+        assert entry.share
+        network, target = self.network, frame.prefix + entry.share.text
+        mine = [layer for layer in network.layers[first:] if layer.holds_weights]
+        if len(network.layers) == first:
+            return
+        part = network.part(target)
+        if part is None:
+            self._missing(target, entry.share, frame)
+        theirs = [layer for layer in part.layers if layer.holds_weights] if part else []
+        group = network.groups.get(target)
+        if group and group.copies and len(theirs) != len(mine):
+            theirs = theirs[-len(theirs) // group.copies :]  # a repeat's name stands for its last
+        self._steps += len(part.layers) if part else 0
+        each_copy = entry.repeat and theirs and len(mine) % len(theirs) == 0
+        if not theirs or not (len(mine) == len(theirs) or (each_copy and mine)):
+            cause = (
+                f"{path} has {counted(len(mine), 'layer')} with weights, "
+                f"and {target} has {len(theirs) or 'none'}"
+            )
+            fix = "share with a layer or block whose weights have the same shapes"
+            raise Problem("bad-share", cause, fix, entry.share)
+        for place, layer in enumerate(mine):
+            if (original := theirs[place % len(theirs)]) is not layer:
+                layer.share(original)
+
+
+def unchecked_remark(spec: Spec) -> str:
+    return f"The spec's own `expect` entries are not checked, because of {listed(spec.changed_by)}."

@@ -1,0 +1,110 @@
+"""Taking text, lists and keyed fields out of YAML nodes, with a message when they are not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from convcalc.diagnostics import Problem, Span
+from convcalc.layers.options import folded
+from convcalc.limits import MAX_EXPRESSION
+from convcalc.phrases import nearest, quoted, suggestion
+from convcalc.spec.document import Mapping, Node, Sequence, is_null, span_of
+
+Report = Callable[[Problem], None]
+_DEEPEST_LIST = 3
+
+
+def text_of(node: Node, what: str) -> Span:
+    if isinstance(node, Span):
+        return node
+    raise Problem("bad-value", f"{what} must be text", "put it in quotes", node.span)
+
+
+def value_text(node: Node, depth: int = 0) -> Span:
+    """A value as text, so that `[3, 3]` reads alike as a YAML list and in a one-line layer."""
+    if isinstance(node, Span):
+        return node
+    span = node.span
+    if isinstance(node, Mapping) or depth >= _DEEPEST_LIST or len(node.items) > MAX_EXPRESSION:
+        cause = "a value must be a number, a word, an expression or a short list"
+        raise Problem("bad-value", cause, "write, say, `3` or `[3, 3]`", span)
+    parts = [
+        f"({item.text})"
+        if isinstance(item, Span) and "," in item.text
+        else value_text(item, depth + 1).text
+        for item in node.items
+    ]
+    return Span(f"[{', '.join(parts)}]", span.line, span.column, span.source)
+
+
+def names_of(node: Node, what: str, whole: Collection[str] = ()) -> list[Span]:
+    """The names in a list or between commas. A text that is in `whole` is not split."""
+    if isinstance(node, Sequence):
+        return [text_of(item, f"each entry of {what}") for item in node.items]
+    span = text_of(node, what)
+    if span.text in whole:
+        return [span]
+    if span.text[:1] + span.text[-1:] in ("[]", "()"):
+        span = span.part(1, -1)
+    names, start = [], 0
+    for piece in span.text.split(","):
+        if name := piece.strip():
+            at = start + piece.index(name)
+            names.append(span.part(at, at + len(name)))
+        start += len(piece) + 1
+    return names
+
+
+def mapping_of(node: Node, what: str, example: str) -> Mapping:
+    if isinstance(node, Mapping):
+        return node
+    if is_null(node):
+        return Mapping([], span_of(node))
+    raise Problem("bad-value", f"{what} must be a mapping", f"write, say, {example}", span_of(node))
+
+
+def repeated_key(key: Span, name: str, first: Node) -> Problem:
+    cause = f"{quoted(name)} is given twice, first on line {span_of(first).line}"
+    return Problem("repeated-key", cause, "remove one of them", key)
+
+
+def stray_key(mapping: Mapping, key: Span, value: Node) -> Problem | None:
+    """Inside braces, a key without a value is the tail of a value that a comma cut."""
+    if mapping.is_flow and isinstance(value, Span) and not value.text:
+        return Problem("syntax", f"{quoted(key.text)} has no value", "write `key: value`", key)
+    return None
+
+
+def pairs_of(mapping: Mapping, report: Report) -> dict[str, tuple[Span, Node]]:
+    """Entries under names of the user's own, which keep their case."""
+    pairs: dict[str, tuple[Span, Node]] = {}
+    for key, value in mapping.pairs:
+        if key.text in pairs:
+            report(
+                stray_key(mapping, key, value) or repeated_key(key, key.text, pairs[key.text][0])
+            )
+        else:
+            pairs[key.text] = key, value
+    return {pair[0].text: pair for pair in mapping.merged} | pairs
+
+
+def fields_of(
+    mapping: Mapping, known: Collection[str], where: str, report: Report
+) -> dict[str, Node]:
+    """Entries under fixed keys. A misspelt one is reported and then read as what it resembles."""
+    fields: dict[str, Node] = {}
+    guessed: dict[str, Node] = {}
+    for key, value in pairs_of(mapping, report).values():
+        name = folded(key.text)
+        if name in fields:
+            report(repeated_key(key, name, fields[name]))
+        elif name in known:
+            fields[name] = value
+        elif stray := stray_key(mapping, key, value):
+            report(stray)
+        else:
+            cause = f"{where} has no key {quoted(key.text)}"
+            report(Problem("unknown-key", cause, suggestion(name, known), key))
+            if meant := nearest(name, known):
+                guessed[meant] = value
+    return guessed | fields

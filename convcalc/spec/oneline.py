@@ -1,0 +1,90 @@
+"""The one-line form of a layer, and a whole network written on the command line."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+
+from convcalc.diagnostics import COMMAND_LINE, Problem, Source, Span
+from convcalc.layers.kind import find_kind
+from convcalc.layers.options import folded
+from convcalc.spec.document import Mapping, Node, Sequence
+
+_WORD = re.compile(r"\S+")
+_BRACKET = re.compile(r"[\[\]()]")
+_LONGEST_LINE = 100_000
+
+
+def words_of(line: Span) -> list[Span]:
+    """Split at spaces outside brackets."""
+    text, number, column, source = line.text, line.line, line.column, line.source
+    if len(text) > _LONGEST_LINE:
+        cause = f"a one-line layer has more than {_LONGEST_LINE:,} characters"
+        raise Problem("limit", cause, "shorten it", line)
+    if not _BRACKET.search(text):
+        return [Span(m[0], number, column + m.start(), source) for m in _WORD.finditer(text)]
+    words, start, depth = [], 0, 0
+    for found in _WORD.finditer(text):
+        start = start if depth else found.start()
+        depth = max(depth + sum(1 if b in "[(" else -1 for b in _BRACKET.findall(found[0])), 0)
+        if not depth:
+            words.append(line.part(start, found.end()))
+    if depth:
+        raise Problem("bad-value", "a bracket is never closed", "close it", line.part(start))
+    return words
+
+
+def split_layer(line: Span) -> tuple[list[Span], list[tuple[Span, Node]]]:
+    """The kind and its positional options, then the `key=value` pairs."""
+    positional: list[Span] = []
+    pairs: list[tuple[Span, Node]] = []
+    for word in words_of(line):
+        key, equals, value = word.text.partition("=")
+        if equals and not (key and value):
+            cause = "an option is written `key=value`, with no spaces around the `=`"
+            mended = re.sub(r"\s*=\s*", "=", line.text[:200])
+            fix = f"write `{mended}`" if mended != line.text else "give both key and value"
+            raise Problem("bad-value", cause, fix, word)
+        if equals and key[0] not in "([" and value[0] != "=" and key[-1] not in "<>!":
+            at = word.column + len(key) + 1
+            word.text = key
+            pairs.append((word, Span(value, word.line, at, word.source)))
+        elif pairs:
+            cause = "after the first `key=value`, every option needs its key"
+            fix = "put a value that holds spaces in brackets; each layer has a line of its own"
+            raise Problem("bad-value", cause, fix, word)
+        else:
+            positional.append(word)
+    return positional, pairs
+
+
+def _starts_layer(word: str, layer: list[Span]) -> bool:
+    spelling = find_kind(layer[0].text)
+    if spelling is None or not word.replace("-", "_").isidentifier():
+        return find_kind(word) is not None
+    kind, place = spelling.kind, len(layer) - 1
+    if place >= len(kind.positional) or "=" in layer[-1].text:
+        return True  # no option can stand here, so it is a kind, perhaps misspelt
+    is_own_word = folded(word) in kind.options[kind.positional[place]].type.words
+    return not is_own_word and find_kind(word) is not None
+
+
+def command_line_spec(text: str) -> Mapping:
+    """Read `227x227x3 conv 96 11 stride=4 maxpool 3` as the spec that it stands for."""
+    whole = Source(COMMAND_LINE, text).whole()
+    words = words_of(whole) or [whole]
+    runs = [[words[0]]]
+    for before, word in pairwise(words):
+        if len(runs) == 1:
+            starts = not (before.text[-1] in "x×*," or word.text in ("x", "×", "*"))
+            starts = starts or find_kind(word.text) is not None
+        else:
+            starts = _starts_layer(word.text, runs[-1])
+        if starts:
+            runs.append([])
+        runs[-1].append(word)
+    shape, *layers = (
+        whole.part(run[0].column - 1, run[-1].column - 1 + len(run[-1].text)) for run in runs
+    )
+    key = whole.source.span
+    return Mapping([(key("input"), shape), (key("layers"), Sequence(list(layers), whole))], whole)
