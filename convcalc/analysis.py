@@ -1,0 +1,20 @@
+"""A network with its findings: expectations judged, wrong answers traced, warnings sought."""
+
+from __future__ import annotations
+
+from convcalc.checks.expectations import verdicts
+from convcalc.checks.rules import warnings
+from convcalc.network import Network
+from convcalc.spec.build import build
+from convcalc.spec.model import Spec
+
+
+def analyse(spec: Spec) -> Network:
+    """Never raises: what cannot be worked out is in the network's `errors`."""
+    network = build(spec)
+    judged = verdicts(network)
+    network.confirmed = [each.confirmation() for each in judged if each.holds]
+    network.findings = [each.failure() for each in judged if not each.holds]
+    if not network.errors:
+        network.findings += sorted(warnings(network), key=lambda each: (each.line, each.column))
+    return network

@@ -1,0 +1,129 @@
+"""The Python interface."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from convcalc.analysis import analyse
+from convcalc.diagnostics import Diagnostic, SpecError
+from convcalc.layers.options import spelled
+from convcalc.network import Layer, Network, Totals
+from convcalc.phrases import suggestion
+from convcalc.quantities import BITS, DEFAULT_DTYPE
+from convcalc.records import network_record
+from convcalc.spec.build import parse_text
+from convcalc.spec.model import Overrides, Spec
+from convcalc.targets import parse_file
+
+if TYPE_CHECKING:
+    from rich.console import Console, ConsoleOptions
+    from rich.segment import Segment
+    from typing_extensions import Unpack
+
+_TEXT_WIDTH = 100
+
+
+class Options(TypedDict, total=False):
+    """The command line's options of the same names; `variables` is `--set`."""
+
+    input: str | int | Sequence[int] | Mapping[str, str | int | Sequence[int]]
+    variables: Mapping[str, object]
+    layout: str
+    expect: Mapping[str, object]
+    no_bias: bool
+    ignore: Sequence[str]
+    dtype: str
+    batch: int
+
+
+class Analysis:
+    """A network with its numbers worked out. It prints, and shows in Jupyter, as its table."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._network: Network = analyse(spec)
+        if self._network.errors:
+            raise SpecError(self._network.errors)
+
+    @property
+    def name(self) -> str:
+        return self._network.name
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        return self._network.layers
+
+    @property
+    def totals(self) -> Totals:
+        return self._network.totals
+
+    @property
+    def findings(self) -> Sequence[Diagnostic]:
+        """Failed expectations and warnings."""
+        return self._network.findings
+
+    def __getitem__(self, name: str) -> Layer:
+        return self._network.by_name[name]
+
+    def __iter__(self) -> Iterator[Layer]:
+        return iter(self.layers)
+
+    def to_dict(self) -> dict[str, Any]:
+        return network_record(self._network)
+
+    def __repr__(self) -> str:
+        from convcalc.render.table import report
+        from convcalc.render.text import plain
+
+        return plain(report(self._network, _TEXT_WIDTH)).rstrip()
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
+        from convcalc.render.table import report
+        from convcalc.render.terminal import segments
+
+        return segments(report(self._network, options.max_width))
+
+    def _repr_html_(self) -> str:
+        from convcalc.render.exports import html
+
+        return html(self._network)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return f"[{', '.join(map(_text, value))}]"
+    return spelled(value)
+
+
+def _assignments(values: Mapping[str, object]) -> list[str]:
+    return [f"{name}={_text(value)}" for name, value in values.items()]
+
+
+def overrides_of(options: Options) -> Overrides:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"there is no option `{name}`; {suggestion(name, Options.__annotations__)}")
+    dtype, batch = options.get("dtype", DEFAULT_DTYPE), options.get("batch", 1)
+    if dtype not in BITS or batch < 1:
+        raise ValueError(f"`dtype` is one of {', '.join(BITS)}, and `batch` at least 1")
+    shapes = options.get("input", {})
+    return Overrides(
+        input=_assignments(shapes) if isinstance(shapes, Mapping) else [_text(shapes)],
+        set=_assignments(options.get("variables", {})),
+        layout=options.get("layout"),
+        expect=_assignments(options.get("expect", {})),
+        no_bias=options.get("no_bias", False),
+        ignore=[_text(options["ignore"])] if options.get("ignore") else [],
+        dtype=dtype,
+        batch=batch,
+    )
+
+
+def load(path: str | os.PathLike[str], **options: Unpack[Options]) -> Analysis:
+    """Analyse a spec file, a model file, or a bundled spec by its bare name."""
+    return Analysis(parse_file(os.fspath(path), overrides_of(options)))
+
+
+def loads(text: str | bytes, **options: Unpack[Options]) -> Analysis:
+    """Analyse a spec given as text."""
+    return Analysis(parse_text("<string>", text, overrides_of(options)))

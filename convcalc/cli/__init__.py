@@ -1,0 +1,91 @@
+"""The command line. Each command lives in a module of its own, imported only when it runs."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from convcalc.cli.common import CANNOT_RUN, CannotRun
+
+_COMMANDS = (
+    "show",
+    "check",
+    "explain",
+    "solve",
+    "apply",
+    "diff",
+    "import",
+    "draw",
+    "list",
+    "schema",
+)
+_OWN_OPTIONS = ("-h", "--help", "--version")
+_YOUNG_OBJECTS = 500_000
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"convcalc.cli.{cmd_name}_command").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*_COMMANDS, *_OWN_OPTIONS):
+            args = ["show", *args]
+        return super().parse_args(ctx, args)
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from convcalc.cli.common import complete_network
+
+        commands = super().shell_complete(ctx, incomplete)
+        return commands or complete_network(ctx, None, incomplete)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # The reader has what it wanted. Python would complain again as it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(0)
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise CannotRun(f"{where}{error.strerror or error}") from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="convcalc", message="convcalc %(version)s")
+def cli() -> None:
+    """Exact shapes, receptive fields, parameters and multiplies of convolutional networks.
+
+    Without a command, `show` runs. A NETWORK is a spec file, `-` for standard input, a bundled
+    spec's name, a model, or a shape followed by layers.
+
+    \b
+    Examples:
+      convcalc lenet
+      convcalc 227x227x3 conv 96 11x11 stride=4 maxpool 3 stride=2
+
+    Exit status: 0 if all is well, 1 if a spec has an error or an expectation fails, 2 if the
+    command could not run.
+    """
+
+
+def main() -> None:
+    # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        cli(prog_name="convcalc")
+    except Exception as error:
+        if os.environ.get("CONVCALC_DEBUG"):
+            raise
+        click.echo(f"convcalc failed: {error!r}\nCONVCALC_DEBUG=1 shows where.", err=True)
+        sys.exit(CANNOT_RUN)

@@ -1,0 +1,45 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from convcalc.cli import common
+from convcalc.records import network_record
+from convcalc.render.terminal import Terminal
+from convcalc.spec.model import Overrides
+
+
+@click.command("show", short_help="Print a network's table. This is the default command.")
+@common.network_argument
+@common.format_option("table", "json", "csv", "markdown", "latex")
+@common.depth_option
+@common.override_options()
+@common.strict_option
+def command(
+    words: tuple[str, ...], form: str, depth: int | None, strict: bool, **overrides: Any
+) -> None:
+    """Print each layer's output shape, receptive field, parameters and multiplies.
+
+    \b
+    Examples:
+      convcalc show lenet --format markdown
+      convcalc resnet50 --input 320x320x3 --depth 1
+      convcalc 32x32x3 conv 10 5 padding=2 --expect params=760
+    """
+    network = common.analysed(words, Overrides(**overrides))
+    terminal = Terminal()
+    if form == "table":
+        from convcalc.render.table import report
+
+        terminal.print(report(network, terminal.width, depth, terminal.prose_width))
+    elif form == "json":
+        common.print_json(network_record(network))
+    else:
+        from convcalc.render import exports
+
+        export = {"csv": exports.csv_table, "markdown": exports.markdown, "latex": exports.latex}
+        if network.layers:
+            terminal.write_document(export[form](network, depth))
+        common.report_on_stderr([*network.errors, *network.findings])
+    common.finish(network, strict)

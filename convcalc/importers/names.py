@@ -1,0 +1,17 @@
+"""A model's own names, made fit for a spec."""
+
+from __future__ import annotations
+
+from convcalc.limits import MAX_NAME
+from convcalc.network import Network
+from convcalc.spec.model import INPUT, PREVIOUS
+
+
+def free_name(network: Network, wanted: str) -> str:
+    """The wanted name for a layer, or with `_2`, `_3`, … if it is taken or reserved."""
+    stem = wanted[-(MAX_NAME - 10) :] or "layer"
+    name, count = stem, 1
+    while name in network.by_name or name in (INPUT, PREVIOUS):
+        count += 1
+        name = f"{stem}_{count}"
+    return name

@@ -1,0 +1,1 @@
+"""Everything that people read: tables, findings, exports and pictures."""

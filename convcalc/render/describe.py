@@ -1,0 +1,105 @@
+"""A layer and a network in words and signs, for every kind of table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from convcalc.geometry import Window
+from convcalc.layers import Operation
+from convcalc.network import Layer, Network
+from convcalc.phrases import by
+from convcalc.render.text import in_bytes
+
+WHOLE_INPUT = "all"
+FIELD_MARKS = {
+    WHOLE_INPUT: "a unit can see the whole input",
+    "*": "the largest, as it varies by position",
+    "+": "and the whole input through a pooled branch",
+    "≤": "an upper bound",
+}
+
+
+def _per_axis(values: Sequence[object]) -> str:
+    return str(values[0]) if len(set(values)) == 1 else by(values)
+
+
+def _padding(windows: tuple[Window, ...], word: object) -> list[str]:
+    sides = [(w.before, w.after) for w in windows if min(w.before, w.after) >= 0]
+    amounts = [str(a) if a == b else f"{a}+{b}" for a, b in sides]
+    amount = ",".join(amounts[:1] if len(set(amounts)) == 1 else amounts)
+    if isinstance(word, str) and word != "valid":
+        return [f"{word}={amount}"]
+    return [f"pad {amount}"] if any(map(any, sides)) else []
+
+
+@lru_cache(maxsize=1024)
+def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple[str, ...]:
+    words, given = [operation.kind.name], operation.given
+    if "kernel" in given:
+        words.append(by(window.kernel for window in windows))
+        if any(window.stride > 1 for window in windows):
+            sign = "×" if windows[0].transposed else "/"
+            words.append(sign + _per_axis([window.stride for window in windows]))
+    if "padding" in given:
+        words += _padding(windows, given["padding"])
+    for option in operation.kind.own_options:
+        value = given.get(option.name, option.default)
+        values = value if isinstance(value, tuple) else (value,)
+        if option.label and set(values) != {option.default}:
+            decimals = [f"{float(v):g}" if option.name == "rate" else v for v in values]
+            words.append(option.label.format(_per_axis(decimals)))
+    return tuple(words)
+
+
+def layer_words(layer: Layer) -> tuple[str, ...]:
+    """Such as `conv`, `3×3`, `/2`, `pad 1`, `groups 32`: each stays whole when a line wraps."""
+    words = _operation_words(layer.operation, layer.windows)
+    if layer.shares:
+        return (*words, f"shares {layer.shares.name}")
+    return words if layer.context.trainable or not layer.params else (*words, "frozen")
+
+
+def field_text(layer: Layer) -> str:
+    extents = layer.extents
+    if extents is None or layer.field is None:
+        return WHOLE_INPUT
+    text = "×".join([str(extent.size) for extent in extents])
+    for extent in extents:
+        if extent.approximate or extent.min_size < extent.size:
+            text = "≤" + text if any(each.approximate for each in extents) else text + "*"
+            break
+    return text + "+" if layer.field.global_context else text
+
+
+def field_legend(fields: set[str]) -> str:
+    marks = [mark for mark in FIELD_MARKS if any(mark in text for text in fields)]
+    return "; ".join(f"{mark} = {FIELD_MARKS[mark]}" for mark in marks)
+
+
+def inputs_text(network: Network) -> str:
+    """How each input was read, such as `input 32×32×1 (height × width × channels)`."""
+    return "; ".join(
+        f"{each.name} {each.shape} ({' × '.join(each.shape.axis_names)})" for each in network.inputs
+    )
+
+
+def summary(network: Network) -> list[tuple[str, str]]:
+    """The labelled totals that stand under a table."""
+    totals, memory = network.totals, network.memory()
+    params = f"{totals.params:,} with biases, {totals.weights:,} without"
+    if network.no_bias:
+        params = f"{totals.params:,}, with every bias counted as 0"
+    lines = [("Parameters", params)]
+    if frozen := totals.params - totals.trainable:
+        lines.append(("Trainable", f"{totals.trainable:,}; {frozen:,} are frozen"))
+    if totals.buffers:
+        keras = f"{totals.params + totals.buffers:,}"
+        lines.append(("Buffers", f"{totals.buffers:,}; with the parameters {keras}, Keras's total"))
+    summed, peak = in_bytes(memory.activations), in_bytes(memory.peak_activations)
+    return [
+        *lines,
+        ("Multiplies", f"{totals.multiplies:,}, or {totals.flops:,} FLOPs (2 × multiplies)"),
+        ("Memory", f"parameters {in_bytes(memory.params)} in {memory.dtype}"),
+        ("", f"activations {summed} summed, {peak} at peak, for a batch of {memory.batch:,}"),
+    ]

@@ -1,0 +1,103 @@
+"""The table as CSV, Markdown, LaTeX and HTML."""
+
+from __future__ import annotations
+
+import csv
+import io
+from html import escape
+
+from convcalc.network import Network, Totals
+from convcalc.render.markup import latex_row, latex_text, markdown_table, markdown_text
+from convcalc.render.rows import ALL, rows
+from convcalc.render.sheet import TEXT_COLUMNS, TITLES, Sheet
+from convcalc.render.text import printable
+
+_CSV_COUNTS = ("weights", "biases", "params", "buffers", "multiplies", "activations")
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    text = printable(text)
+    return "'" + text if text.lstrip()[:1] in tuple("=+-@") else text
+
+
+def csv_table(network: Network, depth: int | None = None) -> str:
+    """For programs, so nothing is folded unless a depth is asked for."""
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(["name", "type", "from", "output", "receptive_field", *_CSV_COUNTS])
+    for row in rows(network, ALL if depth is None else depth):
+        totals, last = Totals.of(row.layers), row.output
+        kind = " ".join(row.words).replace("×", "x") if row.is_folded else last.type
+        texts = [row.name, kind, " ".join(row.sources)]
+        sizes = (last.shape.numbers, [extent.size for extent in last.extents or ()])
+        counts = [getattr(totals, key) for key in _CSV_COUNTS]
+        writer.writerow(
+            [*map(_inert, texts), *("x".join(map(str, each)) for each in sizes), *counts]
+        )
+    if not network.errors:
+        totals = network.totals
+        writer.writerow(["Total", "", "", "", "", *(getattr(totals, key) for key in _CSV_COUNTS)])
+    return out.getvalue()
+
+
+def _summary(sheet: Sheet) -> list[tuple[str, str]]:
+    """With each unlabelled line joined to the one that it continues."""
+    joined: list[tuple[str, str]] = []
+    for label, text in sheet.summary:
+        text = text.replace("`", "")
+        joined.append((label, text) if label else (joined[-1][0], f"{joined.pop()[1]}; {text}"))
+    return joined
+
+
+def markdown(network: Network, depth: int | None = None) -> str:
+    sheet = Sheet(network, depth)
+    title = f"**{markdown_text(sheet.title)}**: " if sheet.title else ""
+    body = [*zip(*sheet.columns), *[sheet.totals] * any(sheet.totals)]
+    notes = [f"- **{label}**: {markdown_text(text)}" for label, text in _summary(sheet)]
+    table = markdown_table(TITLES, body, TEXT_COLUMNS)
+    return "\n".join([title + markdown_text(sheet.inputs), "", *table, "", *notes, ""])
+
+
+def latex(network: Network, depth: int | None = None) -> str:
+    """A `tabular` that needs no package."""
+    sheet = Sheet(network, depth)
+    title = rf"\textbf{{{latex_text(sheet.title)}}}: " if sheet.title else ""
+    alignment = "l" * TEXT_COLUMNS + "r" * (len(TITLES) - TEXT_COLUMNS)
+    lines = [rf"\noindent {title}{latex_text(sheet.inputs)}", ""]
+    lines += [
+        rf"\noindent\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        latex_row(TITLES),
+        r"\hline",
+    ]
+    lines += [*map(latex_row, zip(*sheet.columns)), r"\hline"]
+    lines += [latex_row(sheet.totals), r"\hline"] * any(sheet.totals)
+    lines.append(r"\end{tabular}")
+    for label, text in _summary(sheet):
+        lines += ["", rf"\noindent\textbf{{{label}}}: {latex_text(text)}"]
+    return "\n".join(lines) + "\n"
+
+
+def _html_text(text: str) -> str:
+    return escape(text).replace("$", "<span>$</span>")  # so that MathJax finds no pair of them
+
+
+def _html_row(cells: tuple[str, ...] | list[str], tag: str) -> str:
+    sides = ("left" if at < TEXT_COLUMNS else "right" for at in range(len(cells)))
+    inner = (f'<{tag} style="text-align:{s}">{_html_text(c)}</{tag}>' for s, c in zip(sides, cells))
+    return f"<tr>{''.join(inner)}</tr>"
+
+
+def html(network: Network) -> str:
+    """For notebooks."""
+    sheet = Sheet(network)
+    findings = [(each.severity, each.message) for each in network.findings]
+    notes = (f"<b>{label}</b>: {_html_text(text)}" for label, text in _summary(sheet) + findings)
+    return (
+        f"<p><b>{_html_text(sheet.title)}</b> {_html_text(sheet.inputs)}</p>"
+        f"<table><thead>{_html_row(TITLES, 'th')}</thead>"
+        f"<tbody>{''.join(_html_row(row, 'td') for row in zip(*sheet.columns))}</tbody>"
+        f"<tfoot>{_html_row(sheet.totals, 'th')}</tfoot></table>"
+        f"<p>{'<br>'.join(notes)}</p>"
+    )

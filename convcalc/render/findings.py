@@ -1,0 +1,83 @@
+"""Findings for people, with the source line marked, and for GitHub's annotations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from convcalc.diagnostics import ERROR, Diagnostic, Span
+from convcalc.network import Network
+from convcalc.render.text import Line, hanging, printable, width_of
+
+_LONGEST_EXCERPT = 110
+_MOST_CONFIRMED = 12
+
+
+def _excerpt(span: Span, room: int) -> tuple[str, int, int]:
+    """The source line, cut to the room, with where its mark starts and how wide it is."""
+    line, start = span.source.line(span.line).replace("\t", " "), span.column - 1
+    if not line.strip():
+        return "", 0, 0
+    start = min(start, len(line))
+    # A mapping or list has no text of its own; it is marked to the end of its line.
+    end = start + len(span.text) if span.text else len(line.split(" #")[0].rstrip())
+    first = 0 if len(line) <= room or end < room - 1 else max(start - room // 3, 0)
+    last = first + room - 2
+    before = "…" * bool(first) + printable(line[first:start])
+    marked = printable(line[start : min(end, last)])
+    after = printable(line[max(start, min(end, last)) : last]) + "…" * (len(line) > last)
+    return before + marked + after, width_of(before), max(width_of(marked), 1)
+
+
+def finding_lines(finding: Diagnostic, width: int | None = None) -> list[Line]:
+    colour = "bold red" if finding.severity == ERROR else "bold yellow"
+    number = str(finding.line)
+    margin = " " * len(number)
+    label = f"{finding.severity}[{finding.rule}]:"
+    first, *rest = hanging([], f"{label} {finding.cause}", width and width - 2, "bold")
+    lines: list[Line] = [[(label, colour), (first[0][0][len(label) :], "bold")]]
+    lines += [[("  ", ""), *line] for line in rest]
+    place = f"{printable(finding.file)}:{finding.line}:{finding.column}"
+    lines.append([(f"{margin}--> ", "blue"), (place, "")])
+    room = max(width - len(margin) - 3, 30) if width else _LONGEST_EXCERPT
+    text, start, length = _excerpt(finding.span, room)
+    if text:
+        lines.append([(f"{number} | ", "blue"), (text, "")])
+        lines.append([(f"{margin} | ", "blue"), (" " * start + "^" * length, colour)])
+    for word, note in (*(("note", note) for note in finding.notes), ("fix", finding.fix)):
+        lines += hanging([(f"{margin} = ", "blue"), (f"{word}: ", "bold")], note, width)
+    return lines
+
+
+def findings_lines(findings: Iterable[Diagnostic], width: int | None = None) -> list[Line]:
+    return [line for each in findings for line in ([], *finding_lines(each, width))][1:]
+
+
+def confirmed_lines(network: Network, width: int | None = None) -> list[Line]:
+    confirmed = network.confirmed
+    if len(confirmed) > _MOST_CONFIRMED:
+        confirmed = [f"{len(confirmed):,} expectations are right"]
+    return [line for text in confirmed for line in hanging([("✓ ", "green")], text, width)]
+
+
+def outcome_lines(network: Network, width: int | None = None) -> list[Line]:
+    confirmed = confirmed_lines(network, width)
+    found = findings_lines([*network.errors, *network.findings], width)
+    return [*confirmed, [], *found] if confirmed and found else confirmed + found
+
+
+def _escaped(text: str, also: str = "") -> str:
+    for character in "%\r\n" + also:
+        text = text.replace(character, f"%{ord(character):02X}")
+    return printable(text)
+
+
+def annotation(finding: Diagnostic) -> str:
+    """A GitHub Actions workflow command."""
+    properties = {
+        "file": finding.file,
+        "line": finding.line,
+        "col": finding.column,
+        "title": f"convcalc ({finding.rule})",
+    }
+    listed = ",".join(f"{key}={_escaped(str(value), ':,')}" for key, value in properties.items())
+    return f"::{finding.severity} {listed}::{_escaped(finding.message)}"

@@ -1,0 +1,86 @@
+"""The table for a terminal. When room runs short, words wrap and columns go; numbers stay whole."""
+
+from __future__ import annotations
+
+from convcalc.network import Network
+from convcalc.render.findings import outcome_lines
+from convcalc.render.grid import Column, grid, width_needed
+from convcalc.render.sheet import TEXT_COLUMNS, TITLES, Sheet
+from convcalc.render.text import Line, hanging, width_of
+
+_STYLES = ("bold", "", "cyan", "magenta", "", "", "green", "yellow")
+_BAR = 8
+_EIGHTHS = " ▏▎▍▌▋▊▉"
+_COMFORTABLE_TYPE, _LEAST_TYPE, _LEAST_NAME = 18, 12, 8
+_LABEL = 12
+
+
+def _bars(counts: list[int], style: str) -> Column:
+    total = sum(counts) or 1
+    bars = {}
+    for count in set(counts):
+        whole, part = divmod((16 * _BAR * count + total) // (2 * total), 8)
+        bars[count] = ("█" * whole + _EIGHTHS[part]).rstrip()
+    column = Column("share".ljust(_BAR), [bars[count] for count in counts], style=style)
+    column.gap = 1
+    return column
+
+
+def _fitted(sheet: Sheet, width: int) -> list[Column]:
+    columns = [
+        Column(title, cells, total, right=at >= TEXT_COLUMNS, style=style)
+        for at, (title, cells, total, style) in enumerate(
+            zip(TITLES, sheet.columns, sheet.totals, _STYLES)
+        )
+    ]
+    name, kind, _, _, weights, biases, params, multiplies = columns
+    if width_needed(columns) + 2 * (_BAR + 1) <= width and params.total:
+        columns.insert(-1, _bars(sheet.params, params.style))
+        return [*columns, _bars(sheet.multiplies, multiplies.style)]
+    kind.words, natural = sheet.words, kind.width
+
+    def narrow(column: Column, least: int) -> None:
+        column.width = max(
+            column.width - max(width_needed(columns) - width, 0), min(least, column.width)
+        )
+
+    # Weights go first, as Params less Biases gives them; both totals stand under the table.
+    for spare in (weights, biases, None):
+        kind.width = natural
+        narrow(kind, _COMFORTABLE_TYPE)
+        if width_needed(columns) <= width or spare is None:
+            break
+        columns.remove(spare)
+    narrow(kind, max(_LEAST_TYPE, *(width_of(words[0]) for words in set(sheet.words))))
+    narrow(name, _LEAST_NAME)
+    if width_needed(columns) > width:
+        for column in columns:
+            column.gap = 1
+    return columns
+
+
+def heading(title: str, inputs: str, width: int) -> list[Line]:
+    if title and width_of(title) + 3 + width_of(inputs) <= width:
+        return [[(title, "bold"), ("   " + inputs, "")]]
+    return (hanging([], title, width, "bold") if title else []) + hanging([], inputs, width)
+
+
+def table(network: Network, width: int, depth: int | None = None) -> list[Line]:
+    sheet = Sheet(network, depth)
+    lines = heading(sheet.title, sheet.inputs, width)
+    if network.layers:
+        lines += [[], *grid(_fitted(sheet, width))]
+    if sheet.summary:
+        lines.append([])
+    for label, text in sheet.summary:
+        lines += hanging([(label.ljust(_LABEL), "bold")], text, width)
+    return lines
+
+
+def report(
+    network: Network, width: int, depth: int | None = None, prose_width: int | None = None
+) -> list[Line]:
+    """The table, then what was confirmed and what was found."""
+    above = table(network, width, depth) if network.layers or network.inputs else []
+    below = outcome_lines(network, prose_width)
+    return [*above, [], *below] if above and below else above + below

@@ -1,0 +1,100 @@
+"""Writing lines to a terminal or a pipe, in the colours and characters that it can take."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+from convcalc.render.text import Line, plain
+
+if TYPE_CHECKING:
+    from rich.segment import Segment
+
+T = TypeVar("T")
+_DEFAULT_WIDTH = 80
+_PATIENCE = 0.5  # seconds before a progress bar appears
+_ASCII = {"×": "x", "─": "-", "│": "|", "–": "-", "−": "-", "·": "*", "✓": "+", "≤": "<", "≈": "~"}
+_ASCII |= {"←": "<", "→": "->", "…": "...", "⌊": "floor(", "⌋": ")", "⌈": "ceil(", "⌉": ")"}
+_ASCII |= {"²": "^2", "³": "^3", **dict.fromkeys("█▉▊▋▌", "#"), **dict.fromkeys("▍▎▏", ".")}
+_ASCII |= dict.fromkeys("┌┬┐├┼┤└┴┘", "+")
+
+
+def segments(lines: Iterable[Line]) -> Iterator[Segment]:
+    from rich.segment import Segment
+    from rich.style import Style
+
+    for line in lines:
+        for text, style in line:
+            yield Segment(text, Style.parse(style) if style else None)
+        yield Segment.line()
+
+
+class Terminal:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self.stream = stream or sys.stdout
+        self.is_interactive = self.stream.isatty()
+
+    @property
+    def width(self) -> int:
+        columns = os.environ.get("COLUMNS", "")
+        if columns.isdecimal() and int(columns):
+            return int(columns)
+        real = os.get_terminal_size(self.stream.fileno()).columns if self.is_interactive else 0
+        return real or _DEFAULT_WIDTH
+
+    @property
+    def prose_width(self) -> int | None:
+        """Messages stay on one line in a pipe, where they are searched rather than read."""
+        return self.width if self.is_interactive else None
+
+    def print(self, lines: Iterable[Line]) -> None:
+        wants_colour = self.is_interactive or os.environ.get("FORCE_COLOR")
+        if wants_colour and not os.environ.get("NO_COLOR"):
+            self._write(self._coloured(lines))
+        else:
+            self._write(plain(lines))
+
+    def _coloured(self, lines: Iterable[Line]) -> str:
+        from rich.console import Console
+        from rich.segment import Segments
+
+        console = Console(file=self.stream)
+        with console.capture() as capture:
+            console.print(Segments(segments(lines)), crop=False, end="")
+        return capture.get()
+
+    def _write(self, text: str) -> None:
+        encoding = self.stream.encoding or "utf-8"
+        try:
+            text.encode(encoding)
+        except UnicodeEncodeError:
+            lacking = {ord(c): to for c, to in _ASCII.items() if not c.encode(encoding, "ignore")}
+            text = text.translate(lacking).encode(encoding, "replace").decode(encoding)
+        self.stream.write(text)
+        self.stream.flush()
+
+    def write_document(self, text: str) -> None:
+        """Output for other programs is UTF-8, whatever the terminal's encoding."""
+        self.stream.flush()
+        self.stream.buffer.write(text.encode("utf-8", "replace"))
+        self.stream.flush()
+
+
+def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """Pass items on. If that takes long and someone is watching, show a bar on standard error."""
+    remaining, started = iter(items), time.monotonic()
+    is_watched = sys.stderr.isatty()
+    for done, item in enumerate(remaining, 1):
+        yield item
+        if is_watched and time.monotonic() - started > _PATIENCE:
+            from rich.console import Console
+            from rich.progress import Progress
+
+            with Progress(console=Console(stderr=True), transient=True) as progress:
+                task = progress.add_task(label, total=total, completed=done)
+                for later in remaining:
+                    yield later
+                    progress.advance(task)

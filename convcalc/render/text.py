@@ -1,0 +1,59 @@
+"""Styled lines, kept apart from rich so that plain output does not pay for importing it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+Piece = tuple[str, str]  # text, and a rich style or ""
+Line = list[Piece]
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name cannot steer the terminal or break a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def width_of(text: str) -> int:
+    if text.isascii() or max(text) < "\u0300" or all(map(_is_narrow, text)):
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _is_narrow(character: str) -> bool:
+    return character < "\u0300" or character in "–—…←→−≤≥⌊⌋⌈⌉✓─█▉▊▋▌▍▎▏"
+
+
+def wrapped(words: Iterable[str], width: int) -> list[str]:
+    """Fill lines with words. One that is too long sticks out and is never cut."""
+    lines: list[str] = []
+    for word in words:
+        if lines and width_of(lines[-1]) + 1 + width_of(word) <= width:
+            lines[-1] += " " + word
+        else:
+            lines.append(word)
+    return lines or [""]
+
+
+def hanging(lead: Line, text: str, width: int | None, style: str = "") -> list[Line]:
+    """A paragraph after a label, its later lines indented to match. No width, no wrapping."""
+    indent = sum(width_of(piece) for piece, _ in lead)
+    text = printable(text)
+    first, *rest = wrapped(text.split(" "), max(width - indent, 20)) if width else [text]
+    return [[*lead, (first, style)], *([(" " * indent, ""), (line, style)] for line in rest)]
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join(["".join([text for text, _ in line]).rstrip() + "\n" for line in lines])
+
+
+def in_bytes(count: int) -> str:
+    units = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(max(count.bit_length() - 1, 0) // 10, len(units) - 1)
+    if not power:
+        return f"{count:,} B"
+    whole, tenths = divmod((20 * count + 1024**power) // (2 * 1024**power), 10)
+    return f"{whole:,}.{tenths} {units[power]}"

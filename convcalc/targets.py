@@ -1,0 +1,69 @@
+"""What a NETWORK argument names: a file, standard input, a bundled spec or a one-liner."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import sys
+
+from convcalc.limits import MAX_BYTES
+from convcalc.phrases import nearest
+from convcalc.spec.build import parse_command_line, parse_text
+from convcalc.spec.library import bundled
+from convcalc.spec.model import Overrides, Spec
+
+# Those that are not ONNX or Keras 3 are recognised in order to be refused by name.
+MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5", ".pt", ".pth", ".pt2", ".pkl", ".ckpt")
+_KERAS_CONFIG = rb'(?s)(?:\xef\xbb\xbf)?\s*\{.{0,2000}?"class_name"\s*:'
+_CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
+_ONE_LINER = r"(?:[\[(].*|\d+|[\w.*×/+-]*(?:\d[x×X*]|,)\S*|None\S*)(?:\s.*)?"
+
+
+def read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MAX_BYTES + 1)  # enough to know that it is too large
+
+
+def parse_file(path: str, overrides: Overrides) -> Spec:
+    """A spec file, a model file, or a bundled spec by its bare name; else raises OSError."""
+    if not os.path.isfile(path):
+        specs = bundled()
+        if path.lower() in specs:
+            name = path.lower()
+            return parse_text(f"{name}.yaml", read_file(specs[name]), overrides)
+        if not os.path.exists(path):
+            stem = os.path.splitext(os.path.basename(path))[0]
+            match = nearest(stem, specs)
+            hint = f"for the bundled spec write `{match}`" if match else "see `convcalc list`"
+            raise FileNotFoundError(errno.ENOENT, f"no such file or bundled spec; {hint}", path)
+    if path.lower().endswith(MODEL_SUFFIXES):
+        return _parse_model(path, overrides)
+    data = read_file(path)
+    if re.match(_KERAS_CONFIG, data):
+        return _parse_model(path, overrides)
+    return parse_text(path, data, overrides)
+
+
+def _parse_model(target: str, overrides: Overrides) -> Spec:
+    from convcalc.importers import parse_model
+
+    return parse_model(target, overrides)
+
+
+def parse_target(target: str, overrides: Overrides) -> Spec:
+    if target == "-":
+        return parse_text("<stdin>", sys.stdin.buffer.read(MAX_BYTES + 1), overrides)
+    if not os.path.exists(target):
+        if re.fullmatch(_CALLABLE, target):
+            return _parse_model(target, overrides)
+        if _is_one_liner(target):
+            return parse_command_line(target, overrides)
+    return parse_file(target, overrides)
+
+
+def _is_one_liner(target: str) -> bool:
+    if re.search(r"(?i)\.(?:ya?ml|json|onnx|keras)\b", target):
+        return False
+    first, *layers = target.split() or [""]
+    return re.fullmatch(_ONE_LINER, first) is not None or (bool(layers) and first not in bundled())
