@@ -1,0 +1,171 @@
+"""A config as one flat list of calls, with nested models and wrappers unrolled."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from convcalc.diagnostics import Problem
+from convcalc.importers.keras.calls import Call, Json, Ref, class_of, leaves, untupled
+from convcalc.importers.keras.nodes import FUNCTIONAL, Key, Link, Wiring, mapped
+from convcalc.importers.keras.sharing import Sharing
+from convcalc.limits import MAX_DEPTH, MAX_LAYERS, MAX_NAME, too_deep, too_many_layers
+from convcalc.phrases import quoted
+
+_CHAINS = ("Sequential", "Pipeline")
+_SHAPE_KEYS = ("batch_shape", "batch_input_shape")
+Outputs = Call | Sequence[Ref]
+
+
+class _Scope(NamedTuple):
+    """What a call inherits from the models around it."""
+
+    path: str = ""
+    depth: int = 0
+    frames: int = 0
+    trainable: bool = True
+
+    def at(self, name: str, number: int = 0) -> _Scope:
+        name = f"{name}_{number + 1}" if number else name
+        path = f"{self.path}.{name}" if self.path else name
+        return self._replace(path=path[-MAX_NAME:], depth=self.depth + 1)
+
+
+def _output(outputs: Outputs, place: int) -> Ref:
+    return Ref(outputs, place) if isinstance(outputs, Call) else outputs[place]
+
+
+def _layers(entry: Json) -> list[Json]:
+    config = entry["config"]  # a bare list before Keras 2.2.3
+    layers: list[Json] = config if isinstance(config, list) else config["layers"]
+    return layers
+
+
+def _declared_shape(entry: Json) -> Any:
+    """The input shape that a layer or a Sequential model states, with its batch entry."""
+    config = entry["config"] if isinstance(entry["config"], dict) else {}
+    stated = [config.get(key) for key in (*_SHAPE_KEYS, "build_input_shape")]
+    if class_of(entry) in _CHAINS:
+        stated += [_declared_shape(first) for first in _layers(entry)[:1]]
+    elif class_of(entry) in FUNCTIONAL:
+        stated += [_declared_shape(config["layers"][0])]
+    stated.append((entry.get("build_config") or {}).get("input_shape"))
+    return untupled(next(filter(None, stated), None))
+
+
+class Graph:
+    def __init__(self, document: Json) -> None:
+        self._check_is_model(document)
+        config = document["config"] if isinstance(document["config"], dict) else {}
+        self.name = str(config.get("name") or "")
+        self.inputs: list[tuple[Call, Any]] = []  # each with its shape, if the model states one
+        self.calls: list[Call] = []
+        self.sharing = Sharing(document)
+        self._is_keras_2 = "batch_shape" not in _layers(document)[0]["config"] and (
+            "keras_version" in document or "'batch_input_shape'" in str(document)
+        )
+        self._wirings: dict[int, Wiring] = {}
+        self._steps = 0
+        if class_of(document) in _CHAINS:
+            args = [self._input("input", _declared_shape(document))]
+        else:
+            wiring = self._wiring(document)
+            entries = (wiring.entries[link.name] for link in leaves(wiring.inputs, sort_keys=True))
+            args = [self._input(entry["name"], _declared_shape(entry)) for entry in entries]
+        scope = _Scope(trainable=config.get("trainable", True))
+        outputs = self._run(document, args, {}, scope)
+        self.outputs = [Ref(outputs)] if isinstance(outputs, Call) else list(outputs)
+        self._drop_masks()
+
+    @staticmethod
+    def _check_is_model(document: Json) -> None:
+        if class_of(document) not in (*_CHAINS, *FUNCTIONAL):
+            cause = f"{quoted(class_of(document))} is not a Sequential or Functional model"
+            fix = "a subclass keeps its graph in code: rebuild it as `keras.Model(inputs, outputs)`"
+            raise Problem("cannot-run", cause, fix)
+        if not _layers(document):
+            raise Problem("cannot-run", "the model has no layers", "save it after adding them")
+
+    def _input(self, name: str, shape: Any) -> Ref:
+        call = Call(name, {"class_name": "InputLayer", "config": {}}, [], {})
+        self.inputs.append((call, shape))
+        return Ref(call)
+
+    def _wiring(self, entry: Json) -> Wiring:
+        if id(entry) not in self._wirings:
+            self._wirings[id(entry)] = Wiring(entry["config"], self._is_keras_2)
+        return self._wirings[id(entry)]
+
+    def _run(self, entry: Json, args: list[Any], kwargs: Json, scope: _Scope) -> Outputs:
+        self._steps += 1
+        if self._steps > MAX_LAYERS:
+            raise too_many_layers()
+        if scope.depth > MAX_DEPTH:
+            raise too_deep("models are nested")
+        kind, config = class_of(entry), entry["config"]
+        trainable = scope.trainable and (isinstance(config, list) or config.get("trainable", True))
+        if self._is_keras_2:  # there a frozen model freezes all inside it, whatever they say
+            scope = scope._replace(trainable=trainable)
+        args = args or [kwargs.get("inputs", kwargs)]
+        if kind in _CHAINS:
+            return self._run_chain(entry, args[0], scope)
+        if kind in FUNCTIONAL:
+            return self._run_graph(
+                self._wiring(entry), args if scope.depth == 0 else args[0], scope
+            )
+        if kind == "TimeDistributed":
+            inside = scope._replace(frames=scope.frames + 1, depth=scope.depth + 1)
+            return self._run(config["layer"], args, kwargs, inside)
+        call = Call(scope.path, entry, args, kwargs)
+        call.owner, call.frames = self.sharing.owner(entry), scope.frames
+        call.trainable = bool(trainable)
+        self.calls.append(call)
+        return call
+
+    def _run_chain(self, model: Json, value: Any, scope: _Scope) -> Outputs:
+        outputs: Outputs = list(leaves(value))
+        earlier: dict[str, list[Json]] = {}
+        for entry in _layers(model):
+            if class_of(entry) != "InputLayer":
+                config = entry["config"]
+                name = str(config.get("name", "layer") if isinstance(config, dict) else "model")
+                uses = earlier.setdefault(name, [])
+                # Names are unique within a model, so one that recurs is the same layer.
+                uses.append(uses[0] if uses and "name" in config else entry)
+                outputs = self._run(uses[-1], [value], {}, scope.at(name, len(uses) - 1))
+                value = Ref(outputs) if isinstance(outputs, Call) else list(outputs)
+                value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        return outputs
+
+    def _run_graph(self, wiring: Wiring, value: Any, scope: _Scope) -> Outputs:
+        links = leaves(wiring.inputs, sort_keys=True)
+        if isinstance(value, dict) and not isinstance(wiring.inputs, dict):
+            value = [value[link.name] for link in leaves(wiring.inputs)]
+        done: dict[Key, Outputs] = {
+            (link.name, 0): [ref] for link, ref in zip(links, leaves(value, True), strict=True)
+        }
+        resolve = partial(self._resolve, done, scope.frames)
+        for key, node in wiring.nodes:
+            args, kwargs = mapped(node.args, resolve), mapped(node.kwargs, resolve)
+            done[key] = self._run(node.entry, args, kwargs, scope.at(*key))
+        return [resolve(link) for link in wiring.outputs]
+
+    def _resolve(self, done: dict[Key, Outputs], frames: int, link: Link) -> Ref:
+        ref = _output(done[link.name, link.node], link.place)
+        if link.shape is not None:
+            ref.call.recorded.append((ref.place, [None] * frames + link.shape[1:]))
+        return ref
+
+    def _drop_masks(self) -> None:
+        """Keep every layer, since it may hold weights, but only the ops that something reads."""
+        for ref in self.outputs:
+            ref.call.used.add(ref.place)
+        kept = []
+        for call in reversed(self.calls):
+            if call.used or not call.type.startswith("ops."):
+                kept.append(call)
+                call.used = call.used or {0}
+                for ref in call.sources:
+                    ref.call.used.add(ref.place)
+        self.calls = kept[::-1]

@@ -1,0 +1,62 @@
+"""Which entries of a config are one layer, where it is listed in more than one model."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+
+from convcalc.importers.keras.calls import Json
+
+_ID = "shared_object_id"
+
+
+def _entries(model: Json) -> Iterator[tuple[Json, object]]:
+    """Every layer in the order written, with the name of the model that lists it."""
+    config = model["config"]
+    if isinstance(config, list):
+        config = {"layers": config}
+    for entry in [config["layer"]] if "layer" in config else config.get("layers", ()):
+        yield entry, config.get("name")
+        yield from _entries(entry)
+
+
+def _signature(entry: Json) -> str:
+    config = entry["config"]
+    options = config.items() if isinstance(config, dict) else ()
+    return repr([entry["class_name"], *(pair for pair in options if not isinstance(pair[1], dict))])
+
+
+class Sharing:
+    """A `.keras` file marks a repeated layer with an id, but often not at its first mention."""
+
+    def __init__(self, document: Json) -> None:
+        self._owners: dict[int, object] = {}
+        self.lookalikes: set[int] = set()  # unmarked entries that equal an earlier one
+        self.has_marks = _ID in str(document)
+        unmarked: dict[object, deque[Json]] = {}
+        seen_marks = set()
+        for entry, model in _entries(document):
+            if "layers" in entry["config"] or isinstance(entry["config"], list):
+                continue
+            signature, mark = _signature(entry), entry.get(_ID)
+            keys = ((signature, model), signature)
+            if mark is None:
+                if signature in unmarked:
+                    self.lookalikes.add(id(entry))
+                for key in keys:
+                    unmarked.setdefault(key, deque()).append(entry)
+                continue
+            self._owners[id(entry)] = (_ID, mark)
+            if mark not in seen_marks:
+                seen_marks.add(mark)
+                self._mark_first_mention(mark, [unmarked.get(key, deque()) for key in keys])
+
+    def _mark_first_mention(self, mark: object, candidates: list[deque[Json]]) -> None:
+        for waiting in candidates:
+            while waiting:
+                if (key := id(waiting.popleft())) not in self._owners:
+                    self._owners[key] = (_ID, mark)
+                    return
+
+    def owner(self, entry: Json) -> object:
+        return self._owners.get(id(entry), id(entry))
