@@ -39,7 +39,7 @@ def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple
     if "kernel" in given:
         words.append(by(window.kernel for window in windows))
         if any(window.stride > 1 for window in windows):
-            sign = "×" if windows[0].transposed else "/"
+            sign = "stride " if windows[0].transposed else "/"
             words.append(sign + _per_axis([window.stride for window in windows]))
     if "padding" in given:
         words += _padding(windows, given["padding"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from convcalc.diagnostics import ERROR, Diagnostic, Span
 from convcalc.network import Network
-from convcalc.render.text import Line, hanging, printable, width_of
+from convcalc.render.text import Line, hanging, printable, spaced, width_of
 
 _LONGEST_EXCERPT = 110
 _MOST_CONFIRMED = 12
@@ -49,7 +49,7 @@ def finding_lines(finding: Diagnostic, width: int | None = None) -> list[Line]:
 
 
 def findings_lines(findings: Iterable[Diagnostic], width: int | None = None) -> list[Line]:
-    return [line for each in findings for line in ([], *finding_lines(each, width))][1:]
+    return spaced(*(finding_lines(each, width) for each in findings))
 
 
 def confirmed_lines(network: Network, width: int | None = None) -> list[Line]:
@@ -60,9 +60,8 @@ def confirmed_lines(network: Network, width: int | None = None) -> list[Line]:
 
 
 def outcome_lines(network: Network, width: int | None = None) -> list[Line]:
-    confirmed = confirmed_lines(network, width)
     found = findings_lines([*network.errors, *network.findings], width)
-    return [*confirmed, [], *found] if confirmed and found else confirmed + found
+    return spaced(confirmed_lines(network, width), found)
 
 
 def _escaped(text: str, also: str = "") -> str:

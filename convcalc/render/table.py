@@ -6,7 +6,7 @@ from convcalc.network import Network
 from convcalc.render.findings import outcome_lines
 from convcalc.render.grid import Column, grid, width_needed
 from convcalc.render.sheet import TEXT_COLUMNS, TITLES, Sheet
-from convcalc.render.text import Line, hanging, width_of
+from convcalc.render.text import Line, hanging, spaced, width_of
 
 _STYLES = ("bold", "", "cyan", "magenta", "", "", "green", "yellow")
 _BAR = 8
@@ -82,5 +82,4 @@ def report(
 ) -> list[Line]:
     """The table, then what was confirmed and what was found."""
     above = table(network, width, depth) if network.layers or network.inputs else []
-    below = outcome_lines(network, prose_width)
-    return [*above, [], *below] if above and below else above + below
+    return spaced(above, outcome_lines(network, prose_width))

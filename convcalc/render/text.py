@@ -46,6 +46,11 @@ def hanging(lead: Line, text: str, width: int | None, style: str = "") -> list[L
     return [[*lead, (first, style)], *([(" " * indent, ""), (line, style)] for line in rest)]
 
 
+def spaced(*paragraphs: list[Line]) -> list[Line]:
+    """Those that are not empty, with a blank line between them."""
+    return [line for lines in paragraphs if lines for line in ([], *lines)][1:]
+
+
 def plain(lines: Iterable[Line]) -> str:
     return "".join(["".join([text for text, _ in line]).rstrip() + "\n" for line in lines])
 

@@ -1,0 +1,300 @@
+"""A layer's working: its own formula, run on numbers that remember their sums."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+from functools import lru_cache
+from math import prod
+from typing import Any, NamedTuple
+
+from convcalc.field import Regular
+from convcalc.geometry import Window, slide
+from convcalc.layers import Operation, Outcome
+from convcalc.layers.options import COUNTS, Option
+from convcalc.network import Layer, Network
+from convcalc.phrases import by, counted, listed
+from convcalc.shapes import AXIS_NAMES, Shape
+from convcalc.terms import SYMBOL, Term, symbol, written
+
+_MOST_ADDENDS = 16
+
+
+class Sum:
+    """`name = term`. `known` names the parts, by identity, that earlier sums worked out."""
+
+    def __init__(self, label: str, name: str, term: int, known: Mapping[int, str] = {}) -> None:
+        self.label = label
+        self.name = name
+        self.term = term
+        self.known = known
+
+    def name_of(self, part: int) -> str | None:
+        """The symbol for a part, or None if it is to be taken apart or is a bare number."""
+        if not isinstance(part, Term):
+            return None
+        return self.known.get(id(part)) or (part.name if part.operation == SYMBOL else None)
+
+
+class Remark(NamedTuple):
+    label: str
+    text: str
+
+
+Item = Sum | Remark
+
+
+def _parts(term: int) -> Iterator[Term]:
+    """Every part of a term, each after those that it is made of."""
+    waiting, order = [term], []
+    while waiting:
+        if isinstance(part := waiting.pop(), Term):
+            order.append(part)
+            waiting += part.operands
+    return reversed(order)
+
+
+def _is_computed(term: int) -> bool:
+    return isinstance(term, Term) and bool(term.operands)
+
+
+def _axis_symbols(name: str, values: Sequence[Any]) -> list[str]:
+    if len(set(values)) == 1:
+        return [name] * len(values)
+    return [f"{name}_{axis[0]}" for axis in AXIS_NAMES[len(values)]]
+
+
+def _traced_shape(shape: Shape, suffix: str = "") -> Shape:
+    size = tuple(map(symbol, _axis_symbols("n", shape.size), shape.size))
+    return shape.to(size, symbol("C" + suffix, shape.channels))
+
+
+def _traced_value(name: str, value: Any, option: Option) -> Any:
+    if isinstance(value, tuple):
+        names = (name, name) if value[0] == value[1] else (f"{name}_before", f"{name}_after")
+        return tuple(map(symbol, names, value))
+    return symbol(name, value) if type(value) is int and value != option.neutral else value
+
+
+def _traced_option(option: Option, value: Any) -> Any:
+    if not option.symbol or value is None:
+        return value
+    if option.type is COUNTS:
+        return tuple(symbol(str(each), each) for each in value)
+    if not option.type.per_axis:
+        return _traced_value(option.symbol, value, option)
+    names = _axis_symbols(option.symbol, value)
+    return tuple(_traced_value(name, each, option) for name, each in zip(names, value))
+
+
+class _Board:
+    """Collects sums in order, each after the intermediate results that it needs."""
+
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self.known: dict[int, str] = {}
+        self._shown: set[tuple[str, str, str]] = set()
+
+    def show(self, label: str, name: str, term: int) -> None:
+        self.show_steps_of(label, term)
+        self._write(label, name, term)
+
+    def show_steps_of(self, label: str, term: int) -> None:
+        """The intermediate results that a formula gave names to."""
+        for part in _parts(term):
+            if part.operation == SYMBOL and part.operands:
+                self._write(label, part.name, part.operands[0])
+
+    def _write(self, label: str, name: str, term: int) -> None:
+        key = (name, written(term), "" if name == "K" else label)  # one span serves all axes
+        if key not in self._shown:
+            self._shown.add(key)
+            self.items.append(Sum(label, name, term, dict(self.known)))
+        if _is_computed(term):
+            self.known[id(term)] = name
+
+    def say(self, label: str, text: str) -> None:
+        if Remark(label, text) not in self.items:
+            self.items.append(Remark(label, text))
+
+
+def _distinct_axes(keys: Sequence[Any], label: str) -> Iterator[tuple[int, str]]:
+    """The axes to show, each with its label. Equal axes are shown once."""
+    names = AXIS_NAMES[len(keys)]
+    for key in dict.fromkeys(keys):
+        axes = [at for at, each in enumerate(keys) if each == key]
+        own = "/".join(names[at] for at in axes)
+        yield axes[0], label if len(axes) == len(keys) else f"{label} ({own})"
+
+
+def _show_size(board: _Board, shapes: tuple[Shape, ...], traced: Outcome) -> None:
+    size, steps = traced.shape.size, traced.reads[0] if len(shapes) == 1 else None
+    if not steps:
+        return
+    names = _axis_symbols("out", size)
+    for axis, label in _distinct_axes(steps, "size"):
+        step = steps[axis]
+        board.show(label, names[axis], size[axis])
+        for part in _parts(size[axis]):
+            if part.operation == "floor" and int(part.operands[0]) % int(part.operands[1]):
+                top, bottom = map(int, part.operands)
+                dropped = Fraction(top % bottom, bottom)
+                board.say(label, f"the floor drops {dropped} from {top:,}/{bottom:,}")
+        if isinstance(step, Window):
+            for side in (step.before, step.after):
+                board.show_steps_of(label.replace("size", "padding"), side)
+    board.known |= {id(term): name for term, name in zip(size, names) if _is_computed(term)}
+
+
+def _show_as_ordinary(board: _Board, window: Window, label: str) -> None:
+    n, k, s = map(symbol, "nks", (window.size, window.kernel, window.stride))
+    span = symbol("K" if window.dilation > 1 else "k", window.span)
+    zeros = counted(window.stride - 1, "zero")
+    board.say(label, f"an ordinary convolution at stride 1, with s − 1 = {zeros} between inputs")
+    stuffed = (n - 1) * s + 1
+    board.show(label, "n'", stuffed)
+    even = window.before == window.after
+    extra = window.out - (int(stuffed) + window.span - 1 - window.before - window.after)
+    before = span - 1 - symbol("p" if even else "p_before", window.before)
+    if even and not extra:
+        board.show(label, "p'", before)
+        pads = (symbol("p'", before),) * 2
+    else:
+        after = span - 1 - symbol("p" if even else "p_after", window.after)
+        after += symbol("a", extra) if extra else 0
+        board.show(label, "p'_before", before)
+        board.show(label, "p'_after", after)
+        pads = (symbol("p'_before", before), symbol("p'_after", after))
+    ordinary = slide(symbol("n'", stuffed), span if window.dilation > 1 else k, 1, 1, pads)
+    board.items.append(Sum(label, "out", ordinary.out))
+
+
+def full_weights(operation: Operation, x: Shape, outcome: Outcome) -> int | None:
+    """For a grouped or factorised convolution, the weights of the full one that it replaces."""
+    if (operation.value("groups") or 1) == 1 and "multiplier" not in operation.kind.options:
+        return None
+    if "kernel" not in operation.given:
+        return None
+    kernel = operation.given["kernel"]
+    full = Operation.of("conv", filters=outcome.shape.channels, kernel=kernel, padding="same")
+    is_complex = bool(operation.value("complex"))
+    return full.changed(complex=is_complex).apply((x,)).weights
+
+
+def _show_saving(board: _Board, operation: Operation, x: Shape, outcome: Outcome) -> None:
+    full = full_weights(operation, x, outcome)
+    if full is None:
+        return
+    if operation.value("groups"):
+        rule = f"1/groups = 1/{operation.value('groups')}"
+    elif operation.value("filters"):
+        kernel = operation.settings(len(x.size))["kernel"]
+        volume = "k" + ("", "²", "³")[len(kernel) - 1] if len(set(kernel)) == 1 else "V"
+        m = operation.value("multiplier")
+        top = "m" if m > 1 else "1"
+        rule = f"{top}/F + {top}/{volume} = {m}/{outcome.shape.channels} + {m}/{prod(kernel)}"
+    else:
+        rule = f"1/C = 1/{x.channels}"
+    share = f"{rule} ≈ {outcome.weights / full:.1%}"
+    board.say("saving", f"a full convolution has {full:,} weights; this needs {share} of them")
+
+
+def _show_counts(board: _Board, traced: Outcome) -> None:
+    if traced.weights or traced.biases:
+        board.show("weights", "weights", traced.weights)
+        board.show("biases", "biases", traced.biases)
+        total = symbol("weights", traced.weights) + symbol("biases", traced.biases)
+        board.show("params", "params", total)
+    if traced.buffers:
+        board.show("buffers", "buffers", traced.buffers)
+        board.say("buffers", "running statistics, which are not parameters")
+    if traced.multiplies:
+        board.show("multiplies", "multiplies", traced.multiplies)
+
+
+@lru_cache(maxsize=1024)
+def _own_working(operation: Operation, shapes: tuple[Shape, ...], like: Shape | None) -> list[Item]:
+    """All that does not depend on the layers before, and so is shared by equal layers."""
+    outcome, board = operation.apply(shapes, like), _Board()
+    suffixes = [f"_{n + 1}" for n in range(len(shapes))] if len(shapes) > 1 else [""]
+    settings = {
+        name: _traced_option(operation.kind.options[name], value)
+        for name, value in operation.settings(len(shapes[0].size)).items()
+    }
+    traced = operation.run(tuple(map(_traced_shape, shapes, suffixes)), settings, like)
+    _show_size(board, shapes, traced)
+    if _is_computed(traced.shape.channels):
+        label = "channels" if traced.shape.size else "length"
+        board.show(label, label, traced.shape.channels)
+    windows = [step for step in outcome.reads[0] or () if isinstance(step, Window)]
+    if outcome.weights and windows and windows[0].transposed:
+        for axis, label in _distinct_axes(windows, "equals"):
+            _show_as_ordinary(board, windows[axis], label)
+    _show_counts(board, traced)
+    _show_saving(board, operation, shapes[0], outcome)
+    return board.items
+
+
+def _field_sums(before: Regular, window: Window, label: str) -> list[Item]:
+    span = symbol("K" if window.dilation > 1 else "k", window.span)
+    traced = Window(window.size, window.out, span, symbol("s", window.stride))
+    after = Regular(0, symbol("r_in", before.size), symbol("j_in", before.stride)).slide(traced)
+    jump = Sum(label.replace("field", "jump"), "j", after.stride)
+    return [Sum(label, "r", after.size), *[jump] * (window.stride > 1)]
+
+
+def _field_working(layer: Layer) -> list[Item]:
+    extents, read = layer.extents, [each for each in layer.sources if each.field]
+    if extents is None:
+        return [Remark("field", "a unit can see the whole input")] if read else []
+    size = by(extent.size for extent in extents)
+    if len(layer.sources) > 1:
+        each = [f"{by(e.size for e in source.extents or ())} from {source.name}" for source in read]
+        return [Remark("field", f"{size}, the union of {listed(each, most=4)}")]
+    if not layer.outcome.reads[0]:
+        return []
+    assert read[0].field
+    pairs = list(zip(read[0].field.axes, layer.outcome.reads[0]))
+    items: list[Item] = []
+    keys = [
+        (step.span, step.stride, extent.size, extent.stride) if isinstance(step, Window) else extent
+        for (_, step), extent in zip(pairs, extents)
+    ]
+    for axis, label in _distinct_axes(keys, "field"):
+        (before, step), extent = pairs[axis], extents[axis]
+        if isinstance(before, Regular) and isinstance(step, Window) and not step.transposed:
+            items += _field_sums(before, step, label)
+            continue
+        sizes = f"{extent.min_size:,} to " * (extent.min_size < extent.size) + f"{extent.size:,}"
+        how = f"at most {extent.size:,}" if extent.approximate else f"{sizes}, traced unit by unit"
+        items.append(Remark(label, f"{how}; neighbouring units are {extent.stride} apart"))
+    return items
+
+
+def layer_working(layer: Layer) -> list[Item]:
+    shapes = tuple(source.shape for source in layer.sources)
+    items = list(_own_working(layer.operation, shapes, layer.like.shape if layer.like else None))
+    if layer.shares:
+        items.append(Remark("shared", f"these are the weights of {layer.shares.name}: 0 more here"))
+    elif layer.biases != layer.outcome.biases:
+        items.append(Remark("no bias", f"biases count as 0 here, which leaves {layer.params:,}"))
+    items += _field_working(layer)
+    return items or [Remark("", "nothing to count, and the field stays as it is")]
+
+
+def totals_working(network: Network) -> list[Item]:
+    totals = network.totals
+
+    def added(name: str) -> Item:
+        counts = [count for layer in network.layers if (count := getattr(layer, name))]
+        if len(counts) > _MOST_ADDENDS:
+            return Remark(name, f"{sum(counts):,}, the sum of {len(counts):,} layers")
+        return Sum(name, name, sum(symbol(f"{count:,}", count) for count in counts))
+
+    weights = symbol("params", totals.params) - symbol("biases", totals.biases)
+    return [
+        *map(added, ("params", "biases")),
+        Sum("weights", "weights", weights),
+        added("multiplies"),
+        Sum("FLOPs", "FLOPs", 2 * symbol("multiplies", totals.multiplies)),
+    ]

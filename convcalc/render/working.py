@@ -1,0 +1,168 @@
+"""The working as text, Markdown and LaTeX."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from convcalc.homework.working import Item, Sum, layer_working, totals_working
+from convcalc.network import Layer, Network
+from convcalc.render.describe import inputs_text, layer_words
+from convcalc.render.markup import latex_text, markdown_text
+from convcalc.render.table import heading
+from convcalc.render.text import Line, hanging, printable, width_of
+from convcalc.terms import TEXT, Term, as_number, written
+
+_SYMBOLS = {
+    "n": "input size",
+    "k": "kernel",
+    "s": "stride",
+    "p": "padding",
+    "d": "dilation",
+    "K": "the kernel's span",
+    "a": "output padding",
+    "C": "input channels",
+    "F": "filters",
+    "U": "units",
+    "g": "groups",
+    "m": "multiplier",
+    "t": "tiles",
+    "r": "receptive field",
+    "j": "jump, the distance between neighbouring units in the input",
+}
+_LATEX = TEXT | {
+    "-": "{} - {}",
+    "*": r"{} \cdot {}",
+    "%": r"{} \bmod {}",
+    "floor": r"\lfloor {} / {} \rfloor",
+    "ceil": r"\lceil {} / {} \rceil",
+    "max": r"\max({}, {})",
+}
+_LABEL = 12
+
+
+class Section(NamedTuple):
+    title: str
+    detail: str
+    items: Sequence[Item]
+
+
+def _sections(network: Network, layers: Sequence[Layer] | None) -> Iterator[Section]:
+    for layer in network.layers if layers is None else layers:
+        inputs = ", ".join(str(source.shape) for source in layer.sources[:6])
+        inputs += ", …" * (len(layer.sources) > 6)
+        detail = f"{' '.join(layer_words(layer))}: {inputs} → {layer.shape}"
+        yield Section(layer.name, detail, layer_working(layer))
+    if layers is None and not network.errors:
+        yield Section("Total", "", totals_working(network))
+
+
+def _sides(item: Sum, notation: Mapping[str, str], spell: Callable[[str], str]) -> list[str]:
+    """The name, the formula, the formula with its numbers, and the result, without repeats."""
+
+    def as_symbol(part: int) -> str | None:
+        name = item.name_of(part)
+        return spell(name) if name else None if isinstance(part, Term) else as_value(part)
+
+    def as_value(part: int) -> str | None:
+        number = as_number(int(part) if item.name_of(part) else part)
+        return number and spell(number)
+
+    result = f"{item.term:,}".replace("-", "−")
+    sides = (written(item.term, leaf, notation) for leaf in (as_symbol, as_value))
+    return list(dict.fromkeys([spell(item.name), *sides, spell(result)]))
+
+
+@lru_cache(maxsize=4096)
+def _text_sides(item: Sum) -> list[str]:
+    sides = _sides(item, TEXT, str)
+    return sides[1:] if item.name == item.label else sides
+
+
+def _item_text(item: Item) -> str:
+    return " = ".join(_text_sides(item)) if isinstance(item, Sum) else item.text
+
+
+def plain_working(layer: Layer) -> list[tuple[str, str]]:
+    return [(item.label, _item_text(item)) for item in layer_working(layer)]
+
+
+def _legend(sections: Sequence[Section]) -> str:
+    sums = {item for section in sections for item in section.items if isinstance(item, Sum)}
+    formulas = {side for item in sums for side in _text_sides(item)[:-1]}
+    used = set(re.findall(r"(?<![\w])[a-zA-Z](?![a-zA-Z])", " ".join(formulas)))
+    return "; ".join(
+        f"{letter}: {meaning}" for letter, meaning in _SYMBOLS.items() if letter in used
+    )
+
+
+def _item_lines(item: Item, label: str, indent: int, width: int) -> list[Line]:
+    lead: Line = [(f"  {label}".ljust(indent), "cyan")]
+    if not isinstance(item, Sum):
+        return hanging(lead, item.text, width, "dim")
+    *sides, result = _text_sides(item)
+    start = "".join(f"{side} = " for side in sides)
+    if indent + width_of(start + result) <= width or len(sides) < 2:
+        return [[*lead, (start, ""), (result, "bold")]]
+    # The numbers and their result stay together, under the formula.
+    above = hanging(lead, " = ".join(sides[:-1]), width)
+    return above + hanging([(" " * indent + "= ", "")], f"{sides[-1]} = {result}", width)
+
+
+def text(network: Network, layers: Sequence[Layer] | None, width: int) -> list[Line]:
+    sections = list(_sections(network, layers))
+    lines = heading(printable(network.name), printable(inputs_text(network)), width)
+    if legend := _legend(sections):
+        lines += hanging([], legend, width, "dim")
+    for title, detail, items in sections:
+        lines += [[], *hanging([(printable(title) + "  ", "bold")], detail, width)]
+        indent = 2 + max(_LABEL, *(len(item.label) + 2 for item in items))
+        for above, item in zip([None, *items], items):
+            label = "" if above and above.label == item.label else item.label
+            lines += _item_lines(item, label, indent, width)
+    return lines
+
+
+def markdown(network: Network, layers: Sequence[Layer] | None) -> str:
+    sections = list(_sections(network, layers))
+    lines = [f"## {markdown_text(network.name)}", ""] * bool(network.name)
+    lines += [markdown_text(inputs_text(network)), "", markdown_text(_legend(sections))]
+    for title, detail, items in sections:
+        lines += [
+            "",
+            f"### {markdown_text(title)}",
+            "",
+            *[markdown_text(detail), ""] * bool(detail),
+        ]
+        for item in items:
+            body = f"`{_item_text(item)}`" if isinstance(item, Sum) else markdown_text(item.text)
+            lines.append(f"- {item.label}: {body}" if item.label else f"- {body}")
+    return "\n".join(lines) + "\n"
+
+
+def _latex_symbol(name: str) -> str:
+    if not name[0].isalpha():
+        return name.replace(",", "{,}").replace("−", "-")
+    base, _, index = name.partition("_")
+    base = base if len(base.rstrip("'")) == 1 else rf"\mathrm{{{base}}}"
+    return rf"{base}_{{\mathrm{{{index}}}}}" if index else base
+
+
+def latex(network: Network, layers: Sequence[Layer] | None) -> str:
+    """A fragment that needs no package."""
+    sections = list(_sections(network, layers))
+    lines = [rf"\subsection*{{{latex_text(network.name)}}}"] * bool(network.name)
+    lines += [latex_text(inputs_text(network)), "", latex_text(_legend(sections))]
+    for title, detail, items in sections:
+        lines += ["", rf"\paragraph{{{latex_text(title)}}} {latex_text(detail)}\mbox{{}}"]
+        lines.append(r"\begin{description}")
+        for item in items:
+            if isinstance(item, Sum):
+                body = f"${' = '.join(_sides(item, _LATEX, _latex_symbol))}$"
+            else:
+                body = latex_text(item.text)
+            lines.append(rf"  \item[{item.label}] {body}")
+        lines.append(r"\end{description}")
+    return "\n".join(lines) + "\n"
