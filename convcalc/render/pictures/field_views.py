@@ -1,0 +1,142 @@
+"""A footprint as sentences and as ready-made paths, which the page's script only has to show."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from convcalc.network import Layer
+from convcalc.phrases import by, counted
+from convcalc.render.pictures.combs import Runs
+from convcalc.render.pictures.footprints import Footprint, along
+from convcalc.render.pictures.volumes import coordinate
+from convcalc.render.text import printable
+from convcalc.shapes import AXIS_NAMES
+
+_SIDE, _STRIP_LENGTH, _STRIP_HEIGHT, _THINNEST_SIDE = 168, 348, 30, 24
+_MOST_GRID_LINES, _THINNEST_MARK, _MOST_INPUTS = 56, 1.0, 4
+_CLOSE_UP_BELOW, _SPECK_BELOW = 2, 30  # how many fields fit along the input
+_PLANES: dict[int, list[tuple[int, ...]]] = {1: [(0,)], 2: [(0, 1)], 3: [(1, 2), (0, 2)]}
+
+Products = Sequence[tuple[Runs, ...]]
+View = dict[str, Any]
+
+
+class _Ruler(NamedTuple):
+    """`length` positions from `first` on, laid over `pixels`."""
+
+    first: int
+    length: int
+    pixels: int
+
+    def at(self, position: int) -> float:
+        return min(max(position - self.first, 0), self.length) * self.pixels / self.length
+
+    def marks(self, runs: Runs) -> list[tuple[float, float]]:
+        """The runs in pixels. Those that cannot be told apart at this scale become one."""
+        marks: list[tuple[float, float]] = []
+        for first, last in runs:
+            start = min(self.at(first), self.pixels - _THINNEST_MARK)
+            end = max(self.at(last + 1), start + _THINNEST_MARK)
+            marks.append((marks.pop()[0] if marks and start <= marks[-1][1] else start, end))
+        return marks
+
+    def grid(self) -> list[float]:
+        lines = range(1, self.length) if self.length <= _MOST_GRID_LINES else ()
+        return [self.at(self.first + line) for line in lines]
+
+
+def _rectangle(across: tuple[float, float], down: tuple[float, float]) -> str:
+    (left, right), (top, bottom) = map(coordinate, across), map(coordinate, down)
+    return f"M{left} {top}H{right}V{bottom}H{left}Z"
+
+
+def _plane(
+    title: str, products: Products, size: Sequence[int], ranges: Sequence[tuple[int, int]]
+) -> View:
+    """Rows and columns of the input within these ranges. One axis alone makes a strip."""
+    counts = [last - first + 1 for first, last in ranges]
+    pixels = [max(_SIDE * count // max(counts), _THINNEST_SIDE) for count in counts]
+    rulers = [_Ruler(first, *rest) for (first, _), *rest in zip(ranges, counts, pixels)]
+    if len(size) == 1:
+        rulers = [_Ruler(0, 1, _STRIP_HEIGHT), rulers[0]._replace(pixels=_STRIP_LENGTH)]
+        products, size = [(((0, 0),), runs) for (runs,) in products], (1, *size)
+    down, across = rulers
+    grid = [f"M{coordinate(x)} 0V{down.pixels}" for x in across.grid()]
+    grid += [f"M0 {coordinate(y)}H{across.pixels}" for y in down.grid()]
+    outline = [
+        ruler.marks(((runs[0][0], runs[-1][1]),))[0]
+        for ruler, runs in zip(rulers, (along(products, 0), along(products, 1)))
+    ]
+    return {
+        "title": title,
+        "size": [across.pixels, down.pixels],
+        "input": _rectangle((across.at(0), across.at(size[1])), (down.at(0), down.at(size[0]))),
+        # A product is its columns seen through its rows, which takes no rectangle per position.
+        "products": [
+            [
+                "".join(_rectangle((0, across.pixels), mark) for mark in down.marks(rows)),
+                "".join(_rectangle(mark, (0, down.pixels)) for mark in across.marks(columns)),
+            ]
+            for rows, columns in products
+        ],
+        "grid": "".join(grid),
+        "outline": _rectangle(outline[1], outline[0]),
+    }
+
+
+def _views(origin: Layer, products: Products) -> list[View]:
+    size, names = origin.shape.size, AXIS_NAMES[len(origin.shape.size)]
+    views = []
+    for axes in _PLANES[len(size)]:
+        flat = [tuple(product[axis] for axis in axes) for product in products]
+        sides = [size[axis] for axis in axes]
+        runs = [along(products, axis) for axis in axes]
+        close = [(each[0][0], each[-1][1]) for each in runs]
+        whole = [(min(first, 0), max(last, n - 1)) for (first, last), n in zip(close, sides)]
+        title = f"{printable(origin.name)}, {by(sides)}"
+        if len(size) > 2:
+            title += f" ({' × '.join(names[axis] for axis in axes)})"
+        views.append(_plane(title, flat, sides, whole))
+        spans = [last - first + 1 for first, last in close]
+        is_small = any(n > _CLOSE_UP_BELOW * span for n, span in zip(sides, spans))
+        has_detail = max(spans) <= _MOST_GRID_LINES or len(flat) > 1 or max(map(len, runs)) > 1
+        is_speck = any(n > _SPECK_BELOW * span for n, span in zip(sides, spans))
+        if is_small and (has_detail or is_speck) and max(sides) > _MOST_GRID_LINES:
+            views.append(_plane(f"close up, {by(spans)}", flat, sides, close))
+    return views
+
+
+def _axis_sentence(name: str, runs: Runs, size: int, is_exact: bool) -> str:
+    (first, _), (_, last) = runs[0], runs[-1]
+    stretch = f"{first:,} to {last:,}".replace("-", "−")
+    if not is_exact:
+        return f"{name}: within {stretch}"
+    read, span = sum(end - start + 1 for start, end in runs), last - first + 1
+    amount = counted(span, "position") if read == span else f"{read:,} of {span:,} positions"
+    outside = read - sum(max(min(end, size - 1) - max(start, 0) + 1, 0) for start, end in runs)
+    return f"{name}: {stretch}, {amount}" + f", {outside:,} of them padding" * bool(outside)
+
+
+def field_record(layer: Layer, footprint: Footprint | None) -> dict[str, Any]:
+    if layer.field is None or footprint is None:
+        return {"sentences": ["A unit can see the whole input."], "views": []}
+    unit = f"Unit ({', '.join(map(str, footprint.unit))})"
+    sentences, views = [], []
+    for origin, products in list(footprint.products.items())[:_MOST_INPUTS]:
+        size = origin.shape.size
+        sentences.append(f"{unit} reads, counting from 0 in {printable(origin.name)}:")
+        for axis, name in enumerate(AXIS_NAMES[len(size)]):
+            runs = along(products, axis)
+            sentences.append(_axis_sentence(name, runs, size[axis], footprint.is_exact))
+        views += _views(origin, products)
+    if more := max(len(footprint.products) - _MOST_INPUTS, 0):
+        sentences.append(f"It also reads {counted(more, 'more input')}.")
+    if not footprint.products:
+        sentences.append(f"{unit} reads nothing.")
+    if not footprint.is_exact:
+        sentences.append("The pattern is too intricate to follow, so only its outline is drawn.")
+        views = [view | {"products": []} for view in views]
+    if layer.field.global_context:
+        sentences.append("It also sees the whole input, through a pooled branch.")
+    return {"sentences": sentences, "views": views}

@@ -1,0 +1,130 @@
+"""The whole figure: title, network, inset and legend."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from convcalc.network import Network
+from convcalc.phrases import counted
+from convcalc.render.pictures import volumes
+from convcalc.render.pictures.bands import draw_in_bands
+from convcalc.render.pictures.graph import Node, figure_depth, inset, nodes_of
+from convcalc.render.pictures.lettering import HEADING, PLAIN, QUIET, TITLE, filled, shortened
+from convcalc.render.pictures.palette import FAMILIES, THEMES, Family
+from convcalc.render.pictures.scene import Arrow, Scene, Text
+from convcalc.render.pictures.templating import rendered
+from convcalc.render.pictures.ushape import draw_as_u
+from convcalc.render.pictures.volumes import Scale
+from convcalc.render.rows import rows
+from convcalc.render.text import printable
+
+_MARGIN, _SECTION_GAP = 16, 14
+_NARROWEST = 420  # so that the legend of a tiny network is not a column
+_SWATCH, _SKIP_SAMPLE, _KEY_GAP = 11, 22, 14
+
+
+class Swatch(NamedTuple):
+    family: Family
+    x: float
+    y: float
+    size: float = _SWATCH
+
+
+class Figure:
+    """Without a depth, it chooses one and shows the inside of one folded block."""
+
+    def __init__(
+        self, network: Network, depth: int | None, width: int, is_titled: bool = True
+    ) -> None:
+        self.network = network
+        self.depth = figure_depth(network) if depth is None else depth
+        self.rows = rows(network, self.depth)
+        self.title = printable(network.name) or "Network"
+        self.scene = Scene(left=_MARGIN, right=_MARGIN, bottom=_MARGIN)
+        self.swatches: list[Swatch] = []
+        self._room = width - 2 * _MARGIN
+
+        nodes = nodes_of(network, self.rows, network.inputs)
+        opened = inset(network, self.rows) if depth is None else None
+        heading, inner = opened or ("", [])
+        self._scale = Scale.of(node.output.shape for node in (*nodes, *inner))
+        if is_titled:
+            self.scene.write(shortened(network.name, TITLE, self._room, 2), TITLE)
+            self.scene.write(filled(self.totals.split(" "), QUIET, self._room), QUIET)
+        self._draw(nodes)
+        dividers = []
+        if inner:
+            dividers.append(self._divide())
+            self.scene.write(shortened(heading, HEADING, self._room, 2), HEADING)
+            self._draw(inner)
+        dividers.append(self._divide())
+        self.has_skips = any(arrow.is_skip for arrow in self.scene.arrows)
+        self.scene.right = max(self.scene.right, _MARGIN + min(_NARROWEST, self._room))
+        self._draw_legend()
+        self.scene.rules += [[(_MARGIN, y), (self.scene.right, y)] for y in dividers]
+        self.width = round(self.scene.right) + _MARGIN
+        self.height = round(self.scene.bottom) + _MARGIN - 4
+
+    @property
+    def totals(self) -> str:
+        totals = self.network.totals
+        counts = (
+            counted(len(self.network.layers), "layer"),
+            counted(totals.params, "parameter") + " without biases" * self.network.no_bias,
+            counted(totals.multiplies, "multiply", "multiplies"),
+        )
+        return " · ".join(counts)
+
+    def _draw(self, nodes: list[Node]) -> None:
+        self.scene.bottom += _SECTION_GAP - 4
+        if not draw_as_u(nodes, self._scale, self._room, self.scene):
+            draw_in_bands(nodes, self._scale, self._room, self.scene)
+
+    def _divide(self) -> float:
+        y = self.scene.bottom + _SECTION_GAP
+        self.scene.bottom = y + _SECTION_GAP - 4
+        return y
+
+    def _draw_legend(self) -> None:
+        scene = self.scene
+        shown = {cell.node.family for cell in scene.cells}
+        keys: list[Family | None] = [family for family in FAMILIES.values() if family in shown]
+        keys += [None] * self.has_skips
+        x = scene.left
+        for family in keys:
+            indent = (_SWATCH if family else _SKIP_SAMPLE) + 5
+            label = Text(family.label if family else "skip connection", PLAIN, 0, 0)
+            if x + indent + label.width > scene.right:
+                x, scene.bottom = scene.left, scene.bottom + _SWATCH + 6
+            if family:
+                self.swatches.append(Swatch(family, x, scene.bottom))
+            else:
+                y = scene.bottom + _SWATCH / 2
+                scene.arrows.append(Arrow([(x, y), (x + _SKIP_SAMPLE, y)], is_skip=True))
+            scene.texts.append(label._replace(x=x + indent, top=scene.bottom))
+            x += indent + label.width + _KEY_GAP
+        scene.bottom += _SWATCH + 7
+        scene.write(filled(self._caption().split(" "), QUIET, scene.right - scene.left), QUIET)
+
+    def _caption(self) -> str:
+        shapes = [cell.node.output.shape for cell in self.scene.cells]
+        layouts = dict.fromkeys(" × ".join(shape.axis_names) for shape in shapes if shape.size)
+        caption = f"Shapes are outputs: {' or '.join(layouts) or 'features'}."
+        if layouts:
+            caption += " A box's sides grow with the square root of the size and the channels."
+        if any(cell.badge for cell in self.scene.cells):
+            caption += " × n marks n copies in a row."
+        return caption
+
+    def svg(self, theme: str, choices: Mapping[Node, int] = {}) -> str:
+        """`theme` is light, dark or auto. Nodes in `choices` can be chosen in the page."""
+        return rendered(
+            "figure.svg.jinja",
+            figure=self,
+            scene=self.scene,
+            inks=THEMES.get(theme, THEMES["light"]),
+            dark_inks=THEMES["dark"] if theme == "auto" else None,
+            outline=volumes.OUTLINE,
+            choices=choices,
+        )

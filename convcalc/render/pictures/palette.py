@@ -1,0 +1,77 @@
+"""Colours: one for each family of layers, and the inks of the light and the dark theme."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from convcalc.network import Layer
+
+THEMES = {
+    "light": {
+        "paper": "#ffffff",
+        "text": "#1c2128",
+        "quiet": "#59636e",
+        "rule": "#c8cfd6",
+        "flow": "#4d5761",
+        "skip": "#c2410c",
+    },
+    "dark": {
+        "paper": "#0d1117",
+        "text": "#e9eef4",
+        "quiet": "#a3adb8",
+        "rule": "#3d444d",
+        "flow": "#aeb7c2",
+        "skip": "#fb923c",
+    },
+}
+
+
+class Family(NamedTuple):
+    label: str
+    colour: str
+
+    def shade(self, light: float) -> str:
+        """Its colour mixed with this share of white, or below zero of black."""
+        parts = bytes.fromhex(self.colour[1:])
+        target = 255 if light > 0 else 0
+        return "#" + bytes(round(part + (target - part) * abs(light)) for part in parts).hex()
+
+
+# By the module of `layers` that declares a kind, in the legend's order.
+FAMILIES = {
+    "input": Family("input", "#b4bcc6"),
+    "convolution": Family("convolution", "#4f9bd9"),
+    "transposed": Family("transposed convolution", "#35b597"),
+    "pooling": Family("pooling", "#e8705a"),
+    "resizing": Family("resizing", "#8fd3e0"),
+    "wavelets": Family("wavelet transform", "#b98a5a"),
+    "normalisation": Family("normalisation", "#a9cf7c"),
+    "pointwise": Family("activation, dropout", "#f1e3a0"),
+    "joins": Family("join", "#f2ae3d"),
+    "dense": Family("dense", "#d67fb4"),
+    "reshaping": Family("reshaping, other", "#cbbfb0"),
+    "block": Family("folded block", "#8b83dc"),
+}
+_TRIMMINGS = (FAMILIES["normalisation"], FAMILIES["pointwise"])
+
+
+def _family(layer: Layer) -> Family:
+    if not layer.sources:
+        return FAMILIES["input"]
+    if any(window.transposed for window in layer.kernel_windows):
+        return FAMILIES["transposed"]
+    module = layer.operation.kind.formula.__module__.rpartition(".")[2]
+    return FAMILIES.get(module, FAMILIES["reshaping"])
+
+
+def main_layers(layers: Sequence[Layer]) -> Sequence[Layer]:
+    """Without the normalisation and activations, unless there is nothing else."""
+    return [layer for layer in layers if _family(layer) not in _TRIMMINGS] or layers
+
+
+def family_of(layers: Sequence[Layer]) -> Family:
+    """A block takes the colour of its one main layer, or of its layers if they all agree."""
+    main = main_layers(layers)
+    first, *others = {_family(layer) for layer in (main if len(main) == 1 else layers)}
+    return FAMILIES["block"] if others else first
