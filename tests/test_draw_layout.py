@@ -158,6 +158,13 @@ def test_repeats_fold_with_their_count_and_depth_opens_them():
     assert len(Figure(net, 0, WIDTH).scene.cells) == len(net.layers) + 1
 
 
+def test_the_inset_looks_through_a_wrapper():
+    inner = "inner: {layers: [conv 4 1, relu, conv 4 1, relu]}"
+    outer = "outer: {layers: [inner name=body, 'add from=previous,input']}"
+    net = network("8x8x4", *["outer"] * 7, blocks=f"{{{inner}, {outer}}}")
+    assert "body.conv2" in cells_by_name(Figure(net, None, WIDTH))
+
+
 def test_a_folded_block_names_its_dilations_and_its_side_outputs():
     cells = cells_by_name(Figure(library("wavenet"), None, WIDTH))
     assert cells["stack"].node.words == ("gated", "dilation", "1–512")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, product
 
 from convcalc.network import Layer, Network
 from convcalc.render.describe import layer_words
@@ -108,9 +108,10 @@ def inset(network: Network, table: Sequence[Row]) -> tuple[str, list[Node]] | No
                 form = tuple(layer.type for layer in layers)
                 hidden[form] += len(layers)
                 first_use.setdefault(form, path)
-    for form, _ in hidden.most_common(_MOST_INSETS_TRIED):
+    # A block that only wraps another is opened one level further.
+    for (form, _), levels in product(hidden.most_common(_MOST_INSETS_TRIED), (1, 2)):
         path = first_use[form]
-        opened = rows(network, path.count(".") + 2)
+        opened = rows(network, path.count(".") + 1 + levels)
         inside = [row for row in opened if row.name.startswith(path + ".")]
         if len(inside) in _INSET_ROWS:
             block = f" ({network.groups[path].label})" if path in network.groups else ""
