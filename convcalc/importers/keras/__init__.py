@@ -23,10 +23,10 @@ from convcalc.spec.model import Overrides
 
 def read_keras(path: str, overrides: Overrides | None = None) -> Network:
     """A `.keras` file or a JSON config, at its own input size or at that of `overrides.input`."""
-    document = read_config(path)
+    document, is_archive = read_config(path)
     try:
         graph = Graph(document)
-        builder = Builder(graph)
+        builder = Builder(graph, is_archive)
         add_inputs(builder, overrides or Overrides())
     except MALFORMED as error:
         raise damaged("the model's graph", error) from error

@@ -35,12 +35,14 @@ def _unzipped(file: IO[bytes]) -> bytes:
         raise _unreadable(f"the archive is damaged ({error})") from None
 
 
-def read_config(path: str) -> dict[str, Any]:
+def read_config(path: str) -> tuple[dict[str, Any], bool]:
+    """The config, and whether it came out of an archive."""
     with open(path, "rb") as file:
         start = file.read(4)
         if start == b"\x89HDF":
             raise _unreadable("this is an HDF5 file, as older Keras wrote under any name")
-        data = _unzipped(file) if start.startswith(b"PK") else start + file.read(MAX_BYTES)
+        is_archive = start.startswith(b"PK")
+        data = _unzipped(file) if is_archive else start + file.read(MAX_BYTES)
     if len(data) > MAX_BYTES:
         cause = f"the model's config has more than {MAX_BYTES >> 20} MiB"
         raise Problem("limit", cause, "leave large constants and vocabularies out of the model")
@@ -52,4 +54,4 @@ def read_config(path: str) -> dict[str, Any]:
         raise _unreadable(f"this is neither a .keras archive nor valid JSON ({error})") from None
     if not isinstance(document, dict) or not {"class_name", "config"} <= document.keys():
         raise _unreadable("this JSON is not a Keras model: it lacks `class_name` or `config`")
-    return document
+    return document, is_archive

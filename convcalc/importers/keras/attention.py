@@ -89,11 +89,11 @@ def _product(step: Step, dims: Sequence[int], summed: int) -> Tensor:
 @converts("Dot")
 def dot(step: Step) -> Tensor:
     step.refuse_frames()
-    written, rest = step.call.get("axes"), list[int]()
-    for x, each in zip(step.inputs, written if isinstance(written, list) else [written] * 2):
-        (axis,) = step.axes(each, len(x.dims))
-        rest += [n for at, n in enumerate(x.dims) if at != axis]
-    return _product(step, rest, x.dims[axis])
+    written = step.call.get("axes")
+    first, second = written if isinstance(written, list) else (written, written)
+    a, b = (x.dims for x in step.inputs)
+    (i,), (j,) = step.axes(first, len(a)), step.axes(second, len(b))
+    return _product(step, (*a[:i], *a[i + 1 :], *b[:j], *b[j + 1 :]), a[i])
 
 
 @converts("ops.matmul")

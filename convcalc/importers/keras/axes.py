@@ -163,10 +163,13 @@ def _selected(step: Step, x: Tensor, slices: Sequence[slice], part: str = "") ->
         for axis, each in enumerate(slices)
         if axis != x.axis
     )
-    layer, tied = x.layer, x.layer.shape.numbers if is_tied else None
-    for number, (kind, options) in enumerate(rows or [("identity", {})]):
-        name = f"{part}{kind}" if number else part
-        layer = step.add(kind, layer, part=name, in_shape=None if number else tied, **options)
+    layer, rows = x.layer, rows or [("identity", {})]
+    if is_tied:
+        rows[0][1]["in_shape"] = layer.shape.numbers
+    elif x.axis is not None and slices[x.axis] != _ALL:
+        rows[0][1]["in_channels"] = layer.shape.channels
+    for number, (kind, options) in enumerate(rows):
+        layer = step.add(kind, layer, part=f"{part}{kind}" if number else part, **options)
     return Tensor(layer, dims, x.axis)
 
 

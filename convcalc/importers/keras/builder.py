@@ -27,9 +27,10 @@ def _disagreement(cause: str) -> Problem:
 
 
 class Builder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, is_archive: bool) -> None:
         self.graph = graph
-        self.rows = Rows(graph.name)
+        self.is_archive = is_archive
+        self.rows = Rows(graph.name, graph.sharing)
         self.tensors: dict[Ref, Tensor] = {}
         self.is_resized = False  # then the recorded shapes are those of another input
         self._lookalikes: list[str] = []
@@ -88,11 +89,11 @@ class Builder:
 
     def _remark(self) -> None:
         remarks = self.rows.network.remarks
-        if self._lookalikes and not self.graph.sharing.has_marks:
+        if self._lookalikes and not self.is_archive:
             remarks.append(
-                f"Layers of the same name and options recur in nested models "
-                f"({listed(self._lookalikes, most=3)}). This JSON does not say whether they share "
-                "weights, so each is counted; a .keras file does."
+                "Layers of the same name and options recur in nested models "
+                f"({listed(self._lookalikes, most=3)}). Each is counted, as only a .keras file "
+                "says whether they share their weights."
             )
         if blind := list(dict.fromkeys(self.rows.blind)):
             remarks.append(f"Receptive fields are not followed through {listed(blind, most=3)}.")

@@ -80,7 +80,6 @@ class Call:
         # Masks change no shape and no count.
         self.kwargs = {key: value for key, value in kwargs.items() if not key.endswith("mask")}
         self.sources = [each for each in leaves([args, self.kwargs]) if isinstance(each, Ref)]
-        self.owner: object = id(entry)  # equal for calls that use the same weights
         self.trainable = True
         self.frames = 0  # leading axes that `TimeDistributed` hides from the layer
         self.used: set[int] = set()  # the outputs that something reads
@@ -89,7 +88,7 @@ class Call:
     def inner(self, part: str, entry: Json) -> Call:
         """A layer that this one holds: a wrapper's, or one that serves as its activation."""
         call = Call(f"{self.name}.{part}" if part else self.name, entry, [], {})
-        call.owner, call.frames, call.used = (self.owner, part), self.frames, self.used
+        call.frames, call.used = self.frames, self.used
         call.trainable = self.trainable and call.config.get("trainable", True)
         return call
 

@@ -107,7 +107,8 @@ class Graph:
         trainable = scope.trainable and (isinstance(config, list) or config.get("trainable", True))
         if self._is_keras_2:  # there a frozen model freezes all inside it, whatever they say
             scope = scope._replace(trainable=trainable)
-        args = args or [kwargs.get("inputs", kwargs)]
+        if not args and "inputs" in kwargs:
+            args, kwargs = [kwargs["inputs"]], {k: v for k, v in kwargs.items() if k != "inputs"}
         if kind in _CHAINS:
             return self._run_chain(entry, args[0], scope)
         if kind in FUNCTIONAL:
@@ -118,8 +119,7 @@ class Graph:
             inside = scope._replace(frames=scope.frames + 1, depth=scope.depth + 1)
             return self._run(config["layer"], args, kwargs, inside)
         call = Call(scope.path, entry, args, kwargs)
-        call.owner, call.frames = self.sharing.owner(entry), scope.frames
-        call.trainable = bool(trainable)
+        call.frames, call.trainable = scope.frames, bool(trainable)
         self.calls.append(call)
         return call
 

@@ -23,11 +23,11 @@ _CONV_LSTMS = ("ConvLSTM1D", "ConvLSTM2D", "ConvLSTM3D")
 def dense(step: Step) -> Tensor:
     x, call = step.x, step.call
     source = step.view(x, x.last)
-    options = {"units": call.count("units"), "bias": call.flag("use_bias", True)}
+    units, bias = call.count("units"), call.flag("use_bias", True)
 
     def row(activation: str | None) -> Tensor:
         layer = step.add(
-            "dense", source, part="", per_position=x.last > 0, activation=activation, **options
+            "dense", source, units=units, bias=bias, per_position=x.last > 0, activation=activation
         )
         return Tensor.of(layer, x.last)
 
@@ -134,11 +134,10 @@ def recurrent(step: Step) -> list[Tensor | None]:
 @converts("Bidirectional")
 def bidirectional(step: Step) -> list[Tensor | None]:
     config = step.call.config
-    entries = {"forward": config["layer"], "backward": config.get("backward_layer")}
-    runs = [
-        _run(step.inner(part, entry or config["layer"], *step.inputs))
-        for part, entry in entries.items()
-    ]
+    # Keras 2 lists one direction only. A copy of it stands for weights of the other's own.
+    backward = config.setdefault("backward_layer", dict(config["layer"]))
+    entries = {"forward": config["layer"], "backward": backward}
+    runs = [_run(step.inner(part, entry, *step.inputs)) for part, entry in entries.items()]
     rows = [row for row, _ in runs]
     mode = config.get("merge_mode", "concat")
     if mode is not None:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from convcalc.importers.keras.calls import Json
 
 _ID = "shared_object_id"
+_HOLDERS = ("layers", "layer", "backward_layer", "activation")
 
 
 def _entries(model: Json) -> Iterator[tuple[Json, object]]:
@@ -15,9 +16,11 @@ def _entries(model: Json) -> Iterator[tuple[Json, object]]:
     config = model["config"]
     if isinstance(config, list):
         config = {"layers": config}
-    for entry in [config["layer"]] if "layer" in config else config.get("layers", ()):
-        yield entry, config.get("name")
-        yield from _entries(entry)
+    for held in filter(None, map(config.get, _HOLDERS)):
+        for entry in held if isinstance(held, list) else [held]:
+            if isinstance(entry, dict) and isinstance(entry.get("config"), dict | list):
+                yield entry, config.get("name")
+                yield from _entries(entry)
 
 
 def _signature(entry: Json) -> str:
@@ -32,7 +35,6 @@ class Sharing:
     def __init__(self, document: Json) -> None:
         self._owners: dict[int, object] = {}
         self.lookalikes: set[int] = set()  # unmarked entries that equal an earlier one
-        self.has_marks = _ID in str(document)
         unmarked: dict[object, deque[Json]] = {}
         seen_marks = set()
         for entry, model in _entries(document):
@@ -59,4 +61,5 @@ class Sharing:
                     return
 
     def owner(self, entry: Json) -> object:
+        """Equal for entries that are the same layer."""
         return self._owners.get(id(entry), id(entry))

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from convcalc.importers.keras.calls import Call, unsupported
+from convcalc.importers.keras.sharing import Sharing
 from convcalc.importers.keras.tensors import Tensor, shape_of
 from convcalc.importers.names import free_name
 from convcalc.layers import Operation
@@ -35,8 +36,9 @@ def converts(*classes: str) -> Callable[[Converter], Converter]:
 class Rows:
     """The network so far, and the first row that holds each set of weights."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, sharing: Sharing) -> None:
         self.network = Network(name)
+        self.sharing = sharing
         self.channels_first = False
         self.originals: dict[object, Layer] = {}
         self.blind: list[str] = []  # rows that end a receptive field only for want of a kind
@@ -92,7 +94,8 @@ class Step:
         given = {key: value for key, value in options.items() if value is not None}
         layer = network.add(name, Operation.of(kind, **given), sources)
         if layer.holds_weights:
-            original = self.rows.originals.setdefault((call.owner, part), layer)
+            owner = self.rows.sharing.owner(call.entry)
+            original = self.rows.originals.setdefault((owner, part), layer)
             if original is not layer:
                 layer.share(original)
             if not call.trainable:
