@@ -14,7 +14,10 @@ def analyse(spec: Spec) -> Network:
     network = build(spec)
     judged = verdicts(network)
     network.confirmed = [each.confirmation() for each in judged if each.holds]
-    network.findings = [each.failure() for each in judged if not each.holds]
+    if len(network.confirmed) < len(judged):
+        from convcalc.homework.mistakes import diagnose
+
+        network.findings = diagnose(network, judged)
     if not network.errors:
         network.findings += sorted(warnings(network), key=lambda each: (each.line, each.column))
     return network

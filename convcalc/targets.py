@@ -17,12 +17,23 @@ from convcalc.spec.model import Overrides, Spec
 MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5", ".pt", ".pth", ".pt2", ".pkl", ".ckpt")
 _KERAS_CONFIG = rb'(?s)(?:\xef\xbb\xbf)?\s*\{.{0,2000}?"class_name"\s*:'
 _CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
-_ONE_LINER = r"(?:[\[(].*|\d+|[\w.*×/+-]*(?:\d[x×X*]|,)\S*|None\S*)(?:\s.*)?"
+_SHAPE = r"[\[(].*|\d[\dxX×*,]*|\w+(?:,\w+)+"
 
 
 def read_file(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read(MAX_BYTES + 1)  # enough to know that it is too large
+
+
+def is_callable(target: str) -> bool:
+    """Whether it is `module:callable`, the one kind of target whose code is run."""
+    return ":" in target and bool(re.fullmatch(_CALLABLE, target)) and not os.path.exists(target)
+
+
+def is_model(target: str) -> bool:
+    if target.lower().endswith(".json") and os.path.isfile(target):
+        return re.match(_KERAS_CONFIG, read_file(target)) is not None
+    return target.lower().endswith(MODEL_SUFFIXES) or is_callable(target)
 
 
 def parse_file(path: str, overrides: Overrides) -> Spec:
@@ -37,12 +48,9 @@ def parse_file(path: str, overrides: Overrides) -> Spec:
             match = nearest(stem, specs)
             hint = f"for the bundled spec write `{match}`" if match else "see `convcalc list`"
             raise FileNotFoundError(errno.ENOENT, f"no such file or bundled spec; {hint}", path)
-    if path.lower().endswith(MODEL_SUFFIXES):
+    if is_model(path) and not is_callable(path):
         return _parse_model(path, overrides)
-    data = read_file(path)
-    if re.match(_KERAS_CONFIG, data):
-        return _parse_model(path, overrides)
-    return parse_text(path, data, overrides)
+    return parse_text(path, read_file(path), overrides)
 
 
 def _parse_model(target: str, overrides: Overrides) -> Spec:
@@ -54,11 +62,10 @@ def _parse_model(target: str, overrides: Overrides) -> Spec:
 def parse_target(target: str, overrides: Overrides) -> Spec:
     if target == "-":
         return parse_text("<stdin>", sys.stdin.buffer.read(MAX_BYTES + 1), overrides)
-    if not os.path.exists(target):
-        if re.fullmatch(_CALLABLE, target):
-            return _parse_model(target, overrides)
-        if _is_one_liner(target):
-            return parse_command_line(target, overrides)
+    if is_callable(target):
+        return _parse_model(target, overrides)
+    if not os.path.exists(target) and _is_one_liner(target):
+        return parse_command_line(target, overrides)
     return parse_file(target, overrides)
 
 
@@ -66,4 +73,5 @@ def _is_one_liner(target: str) -> bool:
     if re.search(r"(?i)\.(?:ya?ml|json|onnx|keras)\b", target):
         return False
     first, *layers = target.split() or [""]
-    return re.fullmatch(_ONE_LINER, first) is not None or (bool(layers) and first not in bundled())
+    is_shape = re.fullmatch(_SHAPE, first) is not None
+    return is_shape or (bool(layers) and first not in bundled() and not os.path.exists(first))

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from convcalc.checks.rules import Fault, rule
 from convcalc.field import Regular
 from convcalc.geometry import Window
-from convcalc.network import Layer, Network
+from convcalc.network import Layer, Network, ancestry
 from convcalc.phrases import by, counted, listed
 from convcalc.shapes import AXIS_NAMES
 
 _LINES = {"length": "position", "depth": "slice", "height": "row", "width": "column"}
-_WIDEST_TRACED = 1 << 16
+_WIDEST_TRACED, _MOST_TRACED = 1 << 16, 100
 
 
 def _leaves_input(window: Window) -> bool:
@@ -74,7 +75,6 @@ class _Comb(NamedTuple):
     teeth: int
     start: int
     last_dilated: Layer
-    dilations: tuple[int, ...]  # the first few that made the holes
 
 
 def _solid(teeth: int) -> bool:
@@ -104,8 +104,7 @@ def _comb_after(layer: Layer, axis: int, combs: dict[Layer, _Comb]) -> _Comb | N
         teeth |= own << start - field.start
         blamed = comb or blamed
         if window.kernel > 1 and window.dilation > 1:
-            earlier = comb.dilations[:7] if comb else ()
-            blamed = _Comb(0, 0, layer, (*earlier, window.dilation))
+            blamed = _Comb(0, 0, layer)
     return None if _solid(teeth) or not blamed else blamed._replace(teeth=teeth, start=field.start)
 
 
@@ -125,7 +124,7 @@ def gridding(network: Network) -> Iterator[Fault]:
         return
     carried = {source for layer in network.layers if layer.field for source in layer.sources}
     ends, starts = set(network.outputs), set(dilated)
-    blamed: dict[Layer, Fault] = {}
+    blamed: dict[Layer, _Comb] = {}
     for axis in range(max(len(layer.shape.size) for layer in dilated)):
         combs: dict[Layer, _Comb] = {}
         for layer in network.layers[dilated[0].index :]:
@@ -133,14 +132,17 @@ def gridding(network: Network) -> Iterator[Fault]:
                 continue
             if axis < len(layer.shape.size) and (comb := _comb_after(layer, axis, combs)):
                 combs[layer] = comb
-                if len(comb.dilations) > 1 and (layer in ends or layer not in carried):
-                    blamed.setdefault(comb.last_dilated, _holes(comb))
-    yield from blamed.values()
+                if layer in ends or layer not in carried:
+                    blamed.setdefault(comb.last_dilated, comb)
+    for layer, comb in islice(blamed.items(), _MOST_TRACED):
+        stack = sorted(ancestry([layer]) & starts, key=lambda each: each.index)
+        if len(stack) > 1:
+            yield _holes(comb, [max(w.dilation for w in each.windows) for each in stack])
 
 
-def _holes(comb: _Comb) -> Fault:
+def _holes(comb: _Comb, dilations: list[int]) -> Fault:
     cause = (
-        f"the dilations {', '.join(map(str, comb.dilations))} leave holes: a unit reads "
+        f"the dilations {listed(list(map(str, dilations)))} leave holes: a unit reads "
         f"{comb.teeth.bit_count():,} of the {comb.teeth.bit_length():,} positions across its field"
     )
     return Fault(comb.last_dilated, cause, "start at 1 and vary them, as in 1, 2, 4 or 1, 2, 5")

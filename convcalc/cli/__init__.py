@@ -57,8 +57,7 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(0)
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise CannotRun(f"{where}{error.strerror or error}") from None
+            raise CannotRun.of(error) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

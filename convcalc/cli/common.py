@@ -25,6 +25,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 class CannotRun(click.ClickException):
     exit_code = CANNOT_RUN
 
+    @classmethod
+    def of(cls, error: OSError) -> CannotRun:
+        where = f"{error.filename}: " if error.filename else ""
+        hint = "; `convcalc check` takes folders" if isinstance(error, IsADirectoryError) else ""
+        return cls(f"{where}{error.strerror or error}{hint}")
+
     def show(self, file: IO[Any] | None = None) -> None:
         Terminal(sys.stderr).print([[("error: ", "bold red"), (printable(self.message), "")]])
 
@@ -126,12 +132,17 @@ def analysed(words: Sequence[str], overrides: Overrides) -> Network:
     return network
 
 
-def whole_network(words: Sequence[str], overrides: Overrides) -> Network:
-    """For commands that can do nothing with a network that has errors."""
-    network = analysed(words, overrides)
+def stop_on_errors(network: Network) -> None:
+    stop_on_bad_options(network.errors)
     if network.errors:
         report_on_stderr(network.errors)
         sys.exit(FAILED)
+
+
+def whole_network(words: Sequence[str], overrides: Overrides) -> Network:
+    """For commands that can do nothing with a network that has errors."""
+    network = analysed(words, overrides)
+    stop_on_errors(network)
     return network
 
 

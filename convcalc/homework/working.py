@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import prod
@@ -44,11 +44,11 @@ class Remark(NamedTuple):
 Item = Sum | Remark
 
 
-def _parts(term: int) -> Iterator[Term]:
-    """Every part of a term, each after those that it is made of."""
+def _parts(term: int, known: Container[int] = ()) -> Iterator[Term]:
+    """Every part of a term that is not yet known, each after those that it is made of."""
     waiting, order = [term], []
     while waiting:
-        if isinstance(part := waiting.pop(), Term):
+        if isinstance(part := waiting.pop(), Term) and id(part) not in known:
             order.append(part)
             waiting += part.operands
     return reversed(order)
@@ -101,7 +101,7 @@ class _Board:
 
     def show_steps_of(self, label: str, term: int) -> None:
         """The intermediate results that a formula gave names to."""
-        for part in _parts(term):
+        for part in _parts(term, self.known):
             if part.operation == SYMBOL and part.operands:
                 self._write(label, part.name, part.operands[0])
 

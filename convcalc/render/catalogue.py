@@ -23,6 +23,5 @@ def catalogue(networks: Mapping[str, Network], width: int) -> list[Line]:
             "Multiplies", [f"{each.multiplies:,}" for each in totals], right=True, style="yellow"
         ),
     ]
-    excess = max(width_needed(columns) - width, 0)
-    description.width = max(description.width - excess, _LEAST_DESCRIPTION)
+    description.narrow(width_needed(columns) - width, _LEAST_DESCRIPTION)
     return grid(columns)

@@ -25,6 +25,10 @@ class Column:
         self._is_narrow = width_of(joined := "".join(texts)) == len(joined)
         self.width = max(map(len if self._is_narrow else width_of, texts))
 
+    def narrow(self, excess: int, least: int) -> None:
+        """Give up to `excess` cells of width, but keep `least`."""
+        self.width = max(self.width - max(excess, 0), min(least, self.width))
+
     def padded(self, texts: Sequence[str]) -> list[str]:
         pad = str.rjust if self.right else str.ljust
         if self._is_narrow:

@@ -39,20 +39,18 @@ def _fitted(sheet: Sheet, width: int) -> list[Column]:
         return [*columns, _bars(sheet.multiplies, multiplies.style)]
     kind.words, natural = sheet.words, kind.width
 
-    def narrow(column: Column, least: int) -> None:
-        column.width = max(
-            column.width - max(width_needed(columns) - width, 0), min(least, column.width)
-        )
-
     # Weights go first, as Params less Biases gives them; both totals stand under the table.
     for spare in (weights, biases, None):
         kind.width = natural
-        narrow(kind, _COMFORTABLE_TYPE)
+        kind.narrow(width_needed(columns) - width, _COMFORTABLE_TYPE)
         if width_needed(columns) <= width or spare is None:
             break
         columns.remove(spare)
-    narrow(kind, max(_LEAST_TYPE, *(width_of(words[0]) for words in set(sheet.words))))
-    narrow(name, _LEAST_NAME)
+    kind.narrow(
+        width_needed(columns) - width,
+        max(_LEAST_TYPE, *(width_of(words[0]) for words in set(sheet.words))),
+    )
+    name.narrow(width_needed(columns) - width, _LEAST_NAME)
     if width_needed(columns) > width:
         for column in columns:
             column.gap = 1

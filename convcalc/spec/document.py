@@ -89,9 +89,12 @@ def read(source: Source) -> Node:
         late = "flow" in (error.context or "") or "scanning" in (error.context or "")
         mark = (error.context_mark if late else None) or error.problem_mark
         line, column = (mark.line + 1, mark.column + 1) if mark else (1, 1)
+        span = Span("", line, column, source)
+        if "nesting depth" in (error.problem or ""):  # the scanner runs ahead of our own count
+            raise too_deep("the YAML nests", span) from None
         cause = f"this is not valid YAML: {error.problem}"
         fix = "check the indentation, and that brackets and quotes close"
-        raise Problem("syntax", cause, fix, Span("", line, column, source)) from None
+        raise Problem("syntax", cause, fix, span) from None
     except (yaml.YAMLError, UnicodeEncodeError):
         found = re.search(_UNPRINTABLE, source.text)
         at = found.start() if found else 0

@@ -134,6 +134,8 @@ class EntryReader:
                 self._fail(entry, problem.at(span_of(value)))
         if not entry.is_broken:
             self._complete(entry)
+        elif entry.spelling:
+            self._check_values(entry, entry.spelling.kind)
 
     def _type_of(self, item: Mapping) -> Span:
         for key, value in (*item.pairs, *item.merged) if item.merged else item.pairs:
@@ -258,28 +260,25 @@ class EntryReader:
         settings = entry.settings
         key = (entry.spelling, *settings, *[each.span.text for each in settings.values()])
         entry.operation = self.operations.get(key)
-        if entry.operation is None and self._check_options(entry, kind):
+        if entry.operation is None:
+            self._check_values(entry, kind)
+            for option in kind.own_options:
+                is_given = option.name in settings or option.name in dict(entry.spelling.defaults)
+                if option.default is REQUIRED and not is_given:
+                    self._fail(entry, missing_option(kind, option.name))
             used = {name for each in settings.values() for name in each.formula.names}
             entry.variables = tuple(used)
-            if not used:
+            if not used and not entry.is_broken:
                 values = {name: each.formula.constant for name, each in settings.items()}
                 entry.operation = self.operations[key] = Operation.spelled(entry.spelling, values)
 
-    def _check_options(self, entry: Entry, kind: Kind) -> bool:
-        assert entry.spelling
-        for option in kind.options.values():
-            setting = entry.settings.get(option.name)
-            try:
-                if setting is None:
-                    if option.default is REQUIRED and option.name not in dict(
-                        entry.spelling.defaults
-                    ):
-                        raise missing_option(kind, option.name)
-                elif setting.is_constant:
-                    option.checked(setting.formula.constant)
-            except Problem as problem:
-                self._fail(entry, problem.at(setting.span if setting else entry.span))
-        return not entry.is_broken
+    def _check_values(self, entry: Entry, kind: Kind) -> None:
+        for name, setting in entry.settings.items():
+            if setting.is_constant:
+                try:
+                    kind.options[name].checked(setting.formula.constant)
+                except Problem as problem:
+                    self._fail(entry, problem.at(setting.span))
 
     def _name_the_unnamed(self, entries: list[Entry]) -> None:
         counts: dict[str, int] = {}

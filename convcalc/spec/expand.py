@@ -19,7 +19,12 @@ from convcalc.network import Context, Group, Layer, Network
 from convcalc.phrases import counted, listed, quoted, suggestion
 from convcalc.shapes import Shape
 from convcalc.spec.answers import Answer
-from convcalc.spec.layouts import check_rank, in_shown_layout, input_shapes
+from convcalc.spec.layouts import (
+    check_rank,
+    expected_in_shown_layout,
+    in_shown_layout,
+    input_shapes,
+)
 from convcalc.spec.model import INPUT, PREVIOUS, Block, Entry, Spec
 from convcalc.spec.parse import MOST_ERRORS
 from convcalc.spec.values import COPY, IN_CHANNELS, AlreadyReported, Scope, Setting
@@ -73,8 +78,9 @@ class Expansion:
         self._reported: set[tuple[int, int, str]] = set()
         self._operations: dict[object, Operation] = {}
         self._steps = 0
-        with suppress(_Stop):
-            self._run_spec(values, shapes)
+        if not any(error.rule == "limit" for error in spec.errors):
+            with suppress(_Stop):
+                self._run_spec(values, shapes)
 
     def _report(self, problem: Problem, context: Context | None = None) -> None:
         diagnostic = problem.diagnostic(context.trail if context else ())
@@ -117,10 +123,16 @@ class Expansion:
             pass
 
     def _expect(self, answers: Sequence[Answer], path: str, scope: Scope) -> None:
-        if self.spec.changed_by:
+        spec, network = self.spec, self.network
+        if spec.changed_by:
             self.skipped_answers = self.skipped_answers or bool(answers)
-        else:
-            self.network.expectations += [each.expectation(path, scope) for each in answers]
+            return
+        self._steps += len(answers)
+        for answer in answers:
+            expectation = answer.expectation(path, scope)
+            if spec.layout is not spec.shown_layout and (part := network.part(path)):
+                expectation = expected_in_shown_layout(spec, expectation, part.output.shape)
+            network.expectations.append(expectation)
 
     def _expect_given(self) -> None:
         network = self.network

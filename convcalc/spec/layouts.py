@@ -5,7 +5,8 @@ from __future__ import annotations
 from convcalc.diagnostics import Problem
 from convcalc.layers import Operation
 from convcalc.network import Network
-from convcalc.shapes import Shape
+from convcalc.quantities import Expectation
+from convcalc.shapes import Axes, Shape
 from convcalc.spec.inputs import Input, looks_channels_first, which_layout
 from convcalc.spec.model import Spec
 from convcalc.spec.values import AlreadyReported, Scope
@@ -36,16 +37,29 @@ def _check_override(shape: Shape, given: Input, own: Input, scope: Scope) -> Non
     raise which_layout(numbers, "--layout").at(given.setting.span)
 
 
+def _reordered(spec: Spec, numbers: Axes) -> Axes:
+    assert spec.layout and spec.shown_layout
+    shape = Shape.of(numbers, spec.layout.channels_first)
+    return shape._replace(channels_first=spec.shown_layout.channels_first).numbers
+
+
 def in_shown_layout(spec: Spec, operation: Operation) -> Operation:
     """Reorder a layer's own shapes, written in the spec's layout, for another `--layout`."""
-    assert spec.layout and spec.shown_layout
-    written, shown = spec.layout.channels_first, spec.shown_layout.channels_first
     changes = {
-        name: Shape.of(value, written)._replace(channels_first=shown).numbers
+        name: _reordered(spec, value)
         for name, value in operation.given.items()
         if operation.kind.options[name].type.is_shape
     }
     return operation.changed(**changes) if changes else operation
+
+
+def expected_in_shown_layout(spec: Spec, expectation: Expectation, actual: Shape) -> Expectation:
+    """The same for a shape that the spec expects."""
+    wanted = expectation.wanted
+    if expectation.key != "shape" or len(wanted) != len(actual.numbers):
+        return expectation
+    order = _reordered(spec, tuple(range(len(wanted))))
+    return expectation._replace(wanted=tuple(wanted[at] for at in order))
 
 
 def check_rank(spec: Spec, network: Network, operation: Operation, arriving: Shape) -> None:

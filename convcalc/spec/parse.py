@@ -81,6 +81,8 @@ class _Parser:
         changes = {"--input": spec.overrides.input, "--set": spec.overrides.set}
         spec.changed_by = [option for option, given in changes.items() if given]
         spec.changed_by += ["--no-bias"] * spec.overrides.no_bias
+        # A search for given answers replaces the spec's own; without any, it is a search for those.
+        spec.changed_by += ["--for"] * bool(spec.overrides.unknowns and spec.overrides.expect)
 
     def _titles(self) -> None:
         for key in ("name", "description"):
