@@ -1,0 +1,112 @@
+"""Wrong answers, each worked by hand with one slip, and the cause that is given for them."""
+
+import json
+import random
+
+import pytest
+from helpers import run
+
+import convcalc
+
+
+def notes(words, *answers):
+    expects = [f"--expect={answer}" for answer in answers]
+    findings = json.loads(run(*words.split(), *expects, "--format=json").stdout)["findings"]
+    return [finding["notes"] for finding in findings if finding["rule"] == "expectation"]
+
+
+def test_lenets_mixed_convention_names_only_its_two_layers():
+    assert notes("lenet", "params=61684") == [
+        ["61,684 is 61,706 less the biases of C1 and C3 (6 + 16)"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "answer", "cause"),
+    [
+        ("lenet", "params=61470", "biases of C1, C3, C5, F6 and output"),
+        ("lenet", "params=61.5k", "less the biases"),
+        ("lenet", "params=61612", "biases of F6 and output"),
+        ("lenet", "weights=61706", "plus the biases"),
+        ("vgg16", "params=138353320", "less the biases of all 13 convolution"),
+        ("32x32x3 conv 100 5", "params=7501", "one bias per layer"),
+        ("32x32x3 conv 100 5", "params=2600", "input channels forgotten"),
+        ("32x32x3 conv 100 5", "params=2500", "input channels forgotten"),
+        ("32x32x3 conv 100 5 bias=false", "params=7600", "switched off"),
+        ("9x9x8 conv 16 3 groups=4", "params=1168", "groups ignored"),
+        ("9x9x8 depthwise 3", "params=584", "groups ignored"),
+        ("resnet152", "params=60344232", "running statistics"),
+        ("10 dense 10 name=a dense 10 share=a", "params=220", "not shared"),
+        ("227x227x3 conv 96 11 stride=4", "params=105705600", "not shared between positions"),
+        ("lenet", "params=246824", "as bytes"),
+        ("lenet", "memory=61706", "not their bytes"),
+        ("32x32x3 conv 8 5", "shape=27x27x8", "+ 1 dropped"),
+        ("32x32x3 conv 8 5 stride=2", "shape=15x15", "rounded up"),
+        ("32x32x3 conv 8 5 padding=2", "shape=30x30", "one side padded"),
+        ("32x32x3 conv 8 5 stride=3", "shape=28x28", "stride ignored"),
+        ("32x32x3 conv 8 5 dilation=2", "shape=28x28", "dilation ignored"),
+        ("32x32x3 conv 8 5", "shape=32x32x8", "`same`"),
+        ("32x32x3 conv 8 5 padding=same", "shape=28x28x8", "`valid`"),
+        ("32x32x3 conv 8 5", "shape=28x28x3", "channels kept"),
+        ("32x32x3 conv 8 5", "shape=8x28x28", "other order"),
+        ("32x20x3 conv 8 5", "shape=16x28x8", "other order"),
+        ("8x8x3 deconv 8 3 s=2 p=1 output_padding=1", "shape=15x15", "`output_padding` missing"),
+        ("8x8x3 deconv 8 3 s=2 p=1", "shape=16x16", "`output_padding` missing"),
+        ("32x32x3 conv 8 5 conv 8 5 relu", "shape=22x22x8", "+ 1 dropped in every layer"),
+        ("32x32x3 conv 8 5 flatten", "shape=8192", "`same` padding"),
+        ("32x32x3 conv 8 5 fc 10", "fc1.params=81930", "`same` padding"),
+        ("lenet", "multiplies=833040", "FLOPs"),
+        ("lenet", "flops=416520", "MACs"),
+        ("lenet", "multiplies=423038", "bias additions"),
+        ("lenet", "flops=839558", "bias additions"),
+        ("8x8x16 conv_transpose 8 4 stride=2 padding=1", "multiplies=524288", "output size"),
+        ("8x8x16 conv_transpose 8 4 stride=2 padding=1", "multiplies=526336", "output size"),
+        (
+            "64x64 conv 1 3 s=2 conv 1 3 s=2 conv 1 3",
+            "receptive_field=7",
+            "strides not accumulated",
+        ),
+        (
+            "64x64 conv 1 3 s=2 conv 1 3 s=2 conv 1 3",
+            "receptive_field=11",
+            "strides not accumulated",
+        ),
+        ("64x64 conv 1 3 repeat=3", "receptive_field=9", "overlaps not subtracted"),
+        ("64x64 conv 1 3 dilation=2**i repeat=3", "receptive_field=7", "dilation ignored"),
+    ],
+)
+def test_the_slip_is_named_first(words, answer, cause):
+    (found,) = notes(words, answer)
+    assert cause in found[0], found
+
+
+@pytest.mark.parametrize("name", ["lenet", "vgg16", "resnet152"])
+def test_nothing_is_guessed_for_arbitrary_numbers(name):
+    rng, params = random.Random(name), convcalc.load(name).totals.params
+    for _ in range(10):
+        assert notes(name, f"params={params - rng.randrange(300, 40000)}") == [[]]
+
+
+def test_a_budget_has_no_cause():
+    assert notes("lenet", "params=..61470") == [[]]
+
+
+def test_a_table_of_answers_has_one_first_wrong_row():
+    answers = ("C3.shape=9x9x16", "C1.shape=27x27x6", "S2.shape=13x13x6", "C1.multiplies=109350")
+    first, *later = notes("lenet", *answers)
+    assert "+ 1 dropped in C1" in first[0]
+    assert "first wrong row" in first[1]
+    assert later == [["this only follows from the wrong shape of C1"]] * 3
+
+
+def test_a_second_slip_is_not_put_down_to_the_first():
+    _, second, total = notes("lenet", "C1.params=150", "C3.params=416", "params=59700")
+    assert "input channels forgotten" in second[0]
+    assert "only follows" in total[0]
+
+
+def test_given_answers_replace_the_specs_own():
+    result = run(
+        "-", "--expect", "params=10", stdin="input: 4\nlayers: [dense 2]\nexpect: {params: 9}"
+    )
+    assert (result.exit_code, "10 is right" in result.output) == (0, True)
