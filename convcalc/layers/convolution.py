@@ -16,6 +16,7 @@ from convcalc.layers.options import (
     COUNTS,
     DILATION,
     FILTERS,
+    FIXED_WEIGHTS,
     KERNEL,
     OFFSETS,
     PADDING,
@@ -90,7 +91,7 @@ def _filtered(
 
 @kind(
     "conv",
-    *(FILTERS, *_WINDOW, GROUPS, BIAS, FAN_IN, COMPLEX, PADDING_MODE),
+    *(FILTERS, *_WINDOW, GROUPS, BIAS, FAN_IN, COMPLEX, PADDING_MODE, FIXED_WEIGHTS),
     aliases=("ConvNd", "convolution"),
     positional=2,
     **_TRAITS,
@@ -106,6 +107,7 @@ def conv(
     bias: bool,
     fan_in: Axes | None,
     complex: bool,
+    fixed_weights: bool,
 ) -> Outcome:
     """Convolution. Weights: F·(C / groups)·V, each used at every output position."""
     if fan_in:
@@ -117,12 +119,13 @@ def conv(
         connections, shape = filters * seen, (filters, seen, *kernel)
     steps = windows(slide, x, kernel, stride, dilation, padding)
     real = _filtered(x, steps, filters, connections * prod(kernel), bias, shape)
-    return real.complexified() if complex else real
+    outcome = real.complexified() if complex else real
+    return outcome._replace(weights=0) if fixed_weights else outcome
 
 
 @kind(
     "conv_transpose",
-    *(FILTERS, *_WINDOW, OUTPUT_PADDING, GROUPS, BIAS),
+    *(FILTERS, *_WINDOW, OUTPUT_PADDING, GROUPS, BIAS, FIXED_WEIGHTS),
     aliases=("ConvTransposeNd", "deconv"),
     positional=2,
     **_TRAITS,
@@ -137,6 +140,7 @@ def conv_transpose(
     output_padding: Axes | None,
     groups: int,
     bias: bool,
+    fixed_weights: bool,
 ) -> Outcome:
     """Transposed convolution. Weights as in `conv`, each used at every input position."""
     if "causal" in padding:
@@ -147,7 +151,9 @@ def conv_transpose(
     steps = windows(slide_transposed, x, kernel, stride, dilation, padding, extra)
     weights = filters * exact_div(x.channels, groups) * prod(kernel)
     outcome = _filtered(x, steps, filters, weights, bias, (x.channels, filters // groups, *kernel))
-    return outcome._replace(multiplies=weights * x.positions)
+    return outcome._replace(
+        weights=0 if fixed_weights else weights, multiplies=weights * x.positions
+    )
 
 
 alias("ConvNdTranspose", "conv_transpose", padding="valid")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from convcalc.diagnostics import Problem
 from convcalc.layers.kind import SEES_ALL, Outcome, kind
-from convcalc.layers.options import BIAS, COMPLEX, COUNT, FLAG, REQUIRED, Option
+from convcalc.layers.options import BIAS, COMPLEX, COUNT, FIXED_WEIGHTS, FLAG, REQUIRED, Option
 from convcalc.shapes import Shape
 
 UNITS = Option("units", COUNT, REQUIRED, "outputs", ("out_features",), "U")
@@ -22,13 +22,15 @@ def _connected(x: Shape, inputs: int, units: int, bias: bool) -> Outcome:
 
 @kind(
     "dense",
-    *(UNITS, BIAS, PER_POSITION, COMPLEX),
+    *(UNITS, BIAS, PER_POSITION, COMPLEX, FIXED_WEIGHTS),
     aliases=("Linear",),
     positional=1,
     weighted=True,
     channel_bias=True,
 )
-def dense(x: Shape, units: int, bias: bool, per_position: bool, complex: bool) -> Outcome:
+def dense(
+    x: Shape, units: int, bias: bool, per_position: bool, complex: bool, fixed_weights: bool
+) -> Outcome:
     """Fully connected, on a vector or a 1×1 map. Weights: inputs·units."""
     outcome = _connected(x, x.channels, units, bias)
     if per_position:
@@ -42,7 +44,9 @@ def dense(x: Shape, units: int, bias: bool, per_position: bool, complex: bool) -
         )
         fix = "for all values put `flatten` first or write `fc`; else add `per_position: true`"
         raise Problem("ambiguous", cause, fix)
-    return outcome.complexified() if complex else outcome
+    if complex:
+        outcome = outcome.complexified()
+    return outcome._replace(weights=0) if fixed_weights else outcome
 
 
 @kind(

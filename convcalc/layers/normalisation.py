@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from convcalc.diagnostics import Problem
 from convcalc.layers.kind import Outcome, kind
-from convcalc.layers.options import COUNT, FLAG, NUMBER, REQUIRED, Option
+from convcalc.layers.options import COUNT, FLAG, NUMBER, REQUIRED, Option, choice
 from convcalc.shapes import Shape
 
 AFFINE = Option(
@@ -74,7 +74,19 @@ def groupnorm(x: Shape, groups: int, scale: bool, bias: bool) -> Outcome:
     return normalise(x, scale, bias)
 
 
-@kind("layer_scale", weighted=True)
-def layer_scale(x: Shape) -> Outcome:
-    """A learnt factor per channel, as in ConvNeXt. Weights: C."""
+@kind(
+    "layer_scale",
+    Option("per", choice("channel", "layer"), "channel", "what gets a factor", label="per {}"),
+    weighted=True,
+)
+def layer_scale(x: Shape, per: str) -> Outcome:
+    """A learnt factor per channel, as in ConvNeXt, or one for all. Weights: C, or 1."""
+    if per == "layer":
+        return Outcome(x, weights=1, weight_shape=(1,))
     return normalise(x, scale=True, bias=False)
+
+
+@kind("layer_shift", weighted=True, channel_bias=True)
+def layer_shift(x: Shape) -> Outcome:
+    """A learnt offset per channel. Biases: C."""
+    return normalise(x, scale=False, bias=True)

@@ -178,6 +178,13 @@ DILATION = Option(
 )
 BIAS = Option("bias", FLAG, True, "whether biases are added", ("use_bias",))
 COMPLEX = Option("complex", FLAG, False, "complex-valued weights", label="complex")
+FIXED_WEIGHTS = Option(
+    "fixed_weights",
+    FLAG,
+    False,
+    "its weights are constants or another layer's, so they are not counted",
+    label="fixed",
+)
 LIKE = Option("like", LAYER, None, "an earlier layer whose size to take")
 IN_CHANNELS = Option(
     "in_channels",

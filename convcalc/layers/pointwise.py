@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from math import prod
 
+from convcalc.diagnostics import Problem
 from convcalc.layers.kind import Outcome, kind
 from convcalc.layers.normalisation import GROUPS, check_groups
 from convcalc.layers.options import (
@@ -63,6 +64,11 @@ kind(
 )(unchanged)
 kind("identity", summary="Passes its input on.", transparent=True)(unchanged)
 kind(
+    "elementwise",
+    summary="Any other fixed function of each value, such as scaling by a constant.",
+    transparent=True,
+)(unchanged)
+kind(
     "lrn",
     NEIGHBOURS,
     aliases=("LocalResponseNorm",),
@@ -76,6 +82,15 @@ def channel_shuffle(x: Shape, groups: int) -> Outcome:
     """Interleaves groups of channels, as in ShuffleNet."""
     check_groups(x, groups)
     return Outcome(x)
+
+
+@kind("channel_pool", Option("channels", COUNT, 1, "how many are left"), positional=1)
+def channel_pool(x: Shape, channels: int) -> Outcome:
+    """A mean, sum or maximum across channels, as in spatial attention and maxout."""
+    if x.channels % channels:
+        cause = f"{x.channels:,} channels cannot be pooled evenly into {channels:,}"
+        raise Problem("wrong-input", cause, f"use a divisor of {x.channels}", option="channels")
+    return Outcome(x.to(x.size, channels))
 
 
 @kind("prelu", PER, positional=1, weighted=True)

@@ -76,6 +76,7 @@ def subsample(
     )
 
 
+@kind("global_lppool", NORM, spatial=True)
 @kind("global_maxpool", aliases=("GlobalMaxPoolingNd",), spatial=True)
 @kind("global_avgpool", aliases=("GlobalAveragePoolingNd",), spatial=True)
 def global_pool(x: Shape) -> Outcome:
