@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from convcalc.analysis import analyse
-from convcalc.diagnostics import Diagnostic, SpecError
+from convcalc.diagnostics import Diagnostic, Problem, Source, SpecError
 from convcalc.layers.options import spelled
 from convcalc.network import Layer, Network, Totals
 from convcalc.phrases import suggestion
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _TEXT_WIDTH = 100
+Dimensions = Sequence[int]
 
 
 class Options(TypedDict, total=False):
@@ -127,3 +128,24 @@ def load(path: str | os.PathLike[str], **options: Unpack[Options]) -> Analysis:
 def loads(text: str | bytes, **options: Unpack[Options]) -> Analysis:
     """Analyse a spec given as text."""
     return Analysis(parse_text("<string>", text, overrides_of(options)))
+
+
+def from_torch(
+    module: Any,
+    shape: Dimensions | Sequence[Dimensions] | Mapping[str, Dimensions],
+    **options: Unpack[Options],
+) -> Analysis:
+    """Analyse a PyTorch module, which is left as it was.
+
+    `shape` is one sample's as the module takes it, without the batch: `(3, 224, 224)`. For several
+    inputs give a list of shapes, or a dict by the names of `forward`'s arguments.
+    """
+    from convcalc.importers import as_spec
+    from convcalc.importers.pytorch.callables import read_instance
+
+    overrides, name = overrides_of(options), type(module).__name__
+    try:
+        network = read_instance(module, shape)
+    except Problem as problem:
+        raise SpecError([problem.at(Source(name).whole()).diagnostic()]) from problem.__cause__
+    return Analysis(as_spec(network, name, overrides))

@@ -9,7 +9,8 @@ from convcalc.spec.model import INPUT, PREVIOUS
 
 def free_name(network: Network, wanted: str) -> str:
     """The wanted name for a layer, or with `_2`, `_3`, … if it is taken or reserved."""
-    stem = wanted[-(MAX_NAME - 10) :] or "layer"
+    # A spec takes a full-width comma for a slip of the keyboard.
+    stem = wanted[-(MAX_NAME - 10) :].replace("，", ",").replace("：", ":") or "layer"
     name, count = stem, 1
     while name in network.by_name or name in (INPUT, PREVIOUS):
         count += 1

@@ -1,0 +1,76 @@
+"""Recognising an activation that is written out in arithmetic, by its values at a few points."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+Samples = tuple[float, ...]
+POINTS: Samples = (-7.0, -2.7, -1.3, -0.4, 0.3, 0.9, 2.2, 3.6, 7.0, 30.0)
+UNKNOWN: Samples = (math.nan,) * len(POINTS)
+_TOLERANCE = 2e-3  # wide enough for GELU's tanh form and for constants in half precision
+
+
+def _clip(x: float, low: float, high: float) -> float:
+    return min(max(x, low), high)
+
+
+def _sigmoid(x: float) -> float:
+    return (1 + math.tanh(x / 2)) / 2
+
+
+def _softplus(x: float) -> float:
+    return math.log1p(math.exp(x))
+
+
+# By the names of their kinds.
+_ACTIVATIONS: dict[str, Callable[..., float]] = {
+    "relu": lambda x: max(x, 0),
+    "relu6": lambda x: _clip(x, 0, 6),
+    "hardtanh": lambda x: _clip(x, -1, 1),
+    "sigmoid": _sigmoid,
+    "tanh": math.tanh,
+    "softplus": _softplus,
+    "softsign": lambda x: x / (1 + abs(x)),
+    "silu": lambda x: x * _sigmoid(x),
+    "gelu": lambda x: x * (1 + math.erf(x / math.sqrt(2))) / 2,
+    "mish": lambda x: x * math.tanh(_softplus(x)),
+    "hardsigmoid": lambda x: _clip(x / 6 + 0.5, 0, 1),
+    "hardswish": lambda x: x * _clip(x / 6 + 0.5, 0, 1),
+    "log_sigmoid": lambda x: -_softplus(-x),
+    "exponential": math.exp,
+}
+FUNCTIONS: dict[str, Callable[..., float]] = _ACTIVATIONS | {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "maximum": max,
+    "minimum": min,
+    "clip": _clip,
+    "pow": math.pow,
+    "neg": operator.neg,
+    "abs": abs,
+    "sqrt": math.sqrt,
+    "erf": math.erf,
+    "log": math.log,
+}
+_KNOWN = {name: tuple(map(function, POINTS)) for name, function in _ACTIVATIONS.items()}
+
+
+def applied(function: str, operands: Sequence[Samples]) -> Samples:
+    try:
+        if function in FUNCTIONS and not any(each is UNKNOWN for each in operands):
+            return tuple(map(FUNCTIONS[function], *operands))
+    except (ArithmeticError, ValueError, TypeError):
+        pass
+    return UNKNOWN
+
+
+def activation_with(samples: Samples) -> str | None:
+    for name, known in _KNOWN.items():
+        pairs = zip(samples, known)
+        if all(math.isclose(a, b, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE) for a, b in pairs):
+            return name
+    return None

@@ -1,0 +1,60 @@
+"""The register of PyTorch's functions. Each translation takes its function's own arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from convcalc.importers.graph import Dims, Graph, Op, Tensor
+
+Translation = Callable[..., Tensor | list[Tensor]]
+T = TypeVar("T", bound=Translation)
+TRANSLATIONS: dict[str, Translation] = {}
+RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
+# Their multiplies count even where no operand depends on the input.
+PRODUCTS = ("linear", "matmul", "mm", "bmm", "einsum", "conv1d", "conv2d", "conv3d")
+
+
+class Call(NamedTuple):
+    graph: Graph
+    name: str
+    results: list[Dims]
+    is_functional: bool  # `F.batch_norm` and `torch.batch_norm` order their arguments differently
+    # Whether its numbers may have been computed from a size: by its module, or by any caller.
+    module_read_sizes: bool
+    caller_read_sizes: bool
+
+    @property
+    def dims(self) -> Dims:
+        return self.results[0]
+
+    def add(self, op: Op, inputs: Sequence[Tensor | None], **attrs: Any) -> Tensor:
+        return self.graph.add(op, inputs, self.dims, **attrs)
+
+
+def translates(names: str) -> Callable[[T], T]:
+    """In a name, `Nd` stands for `1d`, `2d` and `3d`."""
+
+    def register(translation: T) -> T:
+        for name in names.split():
+            for rank in "123":
+                TRANSLATIONS[name.replace("Nd", f"{rank}d")] = translation
+        return translation
+
+    return register
+
+
+def operands_in(*values: Any) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, (tuple, list)):
+            found += operands_in(*value)
+    return found
+
+
+def listed_dims(dim: Any) -> list[int]:
+    if dim is None:
+        return []
+    return list(dim) if isinstance(dim, Sequence) else [dim]

@@ -1,0 +1,232 @@
+"""Following a forward pass, call by call.
+
+The inputs are meta tensors, which have dimensions and no values, so the time does not grow with
+the image. Whatever meets one is turned into one for that call; the module's own are never written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from convcalc.diagnostics import Problem
+from convcalc.importers.graph import Graph, Measured, Op, Scope, Stored, Tensor, inside, stored_in
+from convcalc.importers.pytorch import layer_calls, tensor_calls  # noqa: F401
+from convcalc.importers.pytorch.calls import PRODUCTS, RECURRENT, TRANSLATIONS, Call
+
+_READS_VALUES = {"item", "bool", "int", "float", "index", "tolist", "numpy", "array", "nonzero"}
+_READS_VALUES |= {"equal", "allclose", "is_nonzero", "masked_select", "unique", "argwhere"}
+_MOVES = {"to", "cpu", "cuda", "type", "type_as", "pin_memory"}
+_TAKES_ONLY_DIMS = {"expand_as", "view_as", "reshape_as"}
+_IN_PLACE_OPERATORS = {"iadd", "isub", "imul", "itruediv", "idiv", "ipow", "iand", "ior", "imod"}
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, (tuple, list, dict)) and not isinstance(value, torch.Size):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from tensors_in(each)
+
+
+def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if type(value) in (tuple, list):
+        return type(value)(_mapped(each, change) for each in value)
+    if type(value) is dict:
+        return {key: _mapped(each, change) for key, each in value.items()}
+    return value
+
+
+def _on_meta(tensor: Any) -> Any:
+    """A lone number stays, as it may be a size."""
+    return tensor if tensor.is_meta or not tensor.dim() else tensor.to("meta")
+
+
+class _Frame:
+    def __init__(self, path: str, is_builtin: bool) -> None:
+        self.scope = Scope(path)
+        self.is_builtin = is_builtin  # one of torch.nn's, which takes no sizes from its caller
+        self.has_read_sizes = False
+
+
+class Tracer(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, graph: Graph, module: Any) -> None:
+        super().__init__()
+        self.graph = graph
+        self.parameters: list[Stored] = []
+        self.unregistered: list[Stored] = []
+        self.frames = [_Frame("", False)]
+        self._known: dict[int, tuple[Any, Tensor]] = {}  # holding a tensor keeps its id its own
+        self._protected: set[int] = set()  # there before the pass, or made from such
+        for name, each in module.named_parameters():
+            is_bias = "bias" in name.rpartition(".")[2].split("_") and each.dim() == 1
+            self.parameters.append(Stored(name, each.numel(), is_bias, each.requires_grad))
+            self._adopt(each, self.parameters[-1:])
+        for each in module.buffers():
+            self._adopt(each, [])
+
+    def watch(self, path: str, module: Any) -> None:
+        is_builtin = type(module).__module__.startswith("torch.nn.")
+
+        def enter(*_: Any) -> None:
+            self.frames.append(_Frame(path, is_builtin))
+
+        def leave(*_: Any) -> None:
+            self.frames.pop()
+
+        module.register_forward_pre_hook(enter, prepend=True)
+        module.register_forward_hook(leave)
+
+    def bind(self, value: Any, tensor: Tensor) -> Tensor:
+        self._known[id(value)] = value, tensor
+        return tensor
+
+    def _adopt(self, value: Any, stored: list[Stored]) -> Tensor:
+        self._protected.add(id(value))
+        return self.bind(value, Tensor(value.shape, stored=stored))
+
+    def tensor_of(self, value: Any) -> Tensor:
+        if known := self._known.get(id(value)):
+            return known[1]
+        if isinstance(value, torch.nn.Parameter):
+            self.unregistered.append(Stored("", value.numel(), False, value.requires_grad))
+            return self._adopt(value, self.unregistered[-1:])
+        if value.is_meta:
+            cause = (
+                f"a tensor{inside(self.frames[-1].scope)} comes from code that cannot be followed"
+            )
+            raise Problem(
+                "unsupported", cause, "use the Python form of what is scripted or compiled"
+            )
+        return self._adopt(value, [])
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        spelled = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
+        name = spelled.strip("_")
+        if spelled == "__set__":  # such as `weight.data = …`
+            return None
+        values = list(tensors_in((args, kwargs)))
+        tensors = list(map(self.tensor_of, values))
+        graph = self.graph
+        graph.scope, graph.label = self.frames[-1].scope, name
+        if name in _MOVES and (name != "type" or args[1:] or kwargs):
+            return self._moved(args, kwargs)
+        if name in _TAKES_ONLY_DIMS:
+            tensors = tensors[:1]
+        is_traced = any(each.traced for each in tensors)
+        if is_traced and name in _READS_VALUES and spelled not in ("float", "int", "bool"):
+            cause = f"`{name}`{inside(graph.scope)} makes the model depend on its input's values"
+            raise Problem("unsupported", cause, "import a form of it that takes one fixed path")
+        target = kwargs.get("out")
+        if name in _IN_PLACE_OPERATORS:
+            name, target = name[1:], args[0]
+        elif name == "setitem" or kwargs.get("inplace") or spelled == f"{name}_":
+            target = values[0] if values else None
+        try:
+            result = self._run(func, name, args, kwargs, values, target)
+        except RuntimeError as error:
+            if is_traced and (name not in TRANSLATIONS or isinstance(error, NotImplementedError)):
+                raise graph.unsupported() from error
+            raise
+        if is_traced and name in ("shape", "size"):
+            return self._measured(tensors[0], result, [*args[1:], *kwargs.values()])
+        outputs = [target] if name == "setitem" else list(tensors_in(result))
+        if not outputs:
+            return result
+        is_new = name.startswith("new") or name.endswith("_like")
+        if not is_new and (is_traced or name in PRODUCTS):
+            graph.label = name
+            made = self._translate(func, name, args, kwargs, outputs)
+        else:
+            stored = [] if is_new else stored_in(tensors)
+            made = [Tensor(each.shape, stored=stored) for each in outputs]
+            if not is_new and not self._protected.isdisjoint(map(id, values)):
+                self._protected.update(map(id, outputs))
+        if isinstance(target, torch.Tensor):
+            self._overwrite(target, made[0], len(tensors) > 1)
+        elif any(result is each for each in values):
+            # Dropout at rest returns its input, whose other readers do not read the dropout.
+            result = outputs[0] = result.view_as(result) if is_traced else result
+        for value, tensor in zip(outputs, made):
+            self.bind(value, tensor)
+        return result
+
+    def _run(
+        self, func: Any, name: str, args: Any, kwargs: Any, values: list[Any], target: Any
+    ) -> Any:
+        if not any(each.is_meta for each in values):
+            if id(target) in self._protected:
+                args, kwargs = _mapped((args, kwargs), lambda x: x.clone() if x is target else x)
+            return func(*args, **kwargs)
+        if name in ("getitem", "setitem"):  # the values of a mask decide the result's size
+            return func(_on_meta(args[0]), args[1], *_mapped(args[2:], _on_meta))
+        args, kwargs = _mapped((args, kwargs), _on_meta)
+        if isinstance(target, torch.Tensor) and not target.is_meta:
+            args = _mapped(args, lambda x: x.to("meta"))
+        if name == "embedding":
+            args = _mapped(args[:1], lambda x: x.long()) + args[1:]
+        if name in RECURRENT and isinstance(args[-1], bool):
+            # One step shows the dimensions, and a long sequence would take long.
+            time = int(args[-1])
+            steps, *states = func(args[0].narrow(time, 0, 1), *args[1:])
+            return steps.new_empty((*args[0].shape[:2], steps.shape[2])), *states
+        return func(*args, **kwargs)
+
+    def _moved(self, args: Any, kwargs: Any) -> Any:
+        """Every device is the meta device here, so only a change of type is carried out."""
+        value, rest = args[0], [*args[1:], *kwargs.values()]
+        types = [getattr(each, "dtype", each) for each in rest]
+        dtype = next((each for each in types if isinstance(each, torch.dtype)), value.dtype)
+        result = value.to(dtype)
+        self.bind(result, self.tensor_of(value))
+        return result
+
+    def _measured(self, tensor: Tensor, result: Any, dims: list[Any]) -> Any:
+        lengths = Measured.all_of(tensor)
+        if isinstance(result, int):
+            self.frames[-1].has_read_sizes |= dims[0] % tensor.rank > 1
+            return lengths[dims[0]]
+        self.frames[-1].has_read_sizes = True
+        return torch.Size(lengths)
+
+    def _translate(
+        self, func: Any, name: str, args: Any, kwargs: Any, outputs: list[Any]
+    ) -> list[Tensor]:
+        translation = TRANSLATIONS.get(name)
+        if translation is None:
+            raise self.graph.unsupported()
+        frame = self.frames[-1]
+        callers = [frame] if frame.is_builtin else self.frames
+        call = Call(
+            self.graph,
+            name,
+            [tuple(each.shape) for each in outputs],
+            getattr(func, "__module__", "") == "torch.nn.functional",
+            frame.has_read_sizes,
+            any(each.has_read_sizes for each in callers),
+        )
+        args, kwargs = _mapped((args, kwargs), self.tensor_of)
+        renamed = {"axis": "dim", "keepdims": "keepdim"}
+        named = {renamed.get(key, key): each for key, each in kwargs.items() if key != "out"}
+        try:
+            made = translation(call, *args, **named)
+        except TypeError:
+            raise self.graph.unsupported("it is called in a form that is not known") from None
+        made = [made] if isinstance(made, Tensor) else made
+        if [each.dims for each in made] != call.results:
+            raise self.graph.unsupported("its shape does not follow from its inputs")
+        return made
+
+    def _overwrite(self, target: Any, tensor: Tensor, mixes: bool) -> None:
+        self.bind(target, tensor)
+        if mixes and tensor.traced and id(target._base) in self._known:
+            base = self.tensor_of(target._base)
+            self.bind(target._base, self.graph.add(Op.OPAQUE, [base, tensor], base.dims))
