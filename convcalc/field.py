@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
 from math import ceil, floor, gcd, inf, lcm
+from operator import sub
 from typing import Any, NamedTuple
 
 from convcalc.geometry import Resampling, Step, Window
@@ -81,17 +82,22 @@ class Periodic(NamedTuple):
             [firsts[at] + on for at, on in places], [lasts[at] + on for at, on in places], shift
         )
 
+    def _moved(self, ends: Sequence[Any], offset: int) -> Sequence[Any]:
+        periods, at = divmod(offset, len(ends))
+        near, far = periods * self.shift, (periods + 1) * self.shift
+        head = [end + near for end in ends[at:]] if near else ends[at:]
+        return [*head, *([end + far for end in ends[:at]] if far else ends[:at])]
+
     def moved(self, offset: int) -> Periodic:
         """The field in which unit j is this one's unit j + offset."""
-        if not offset:
-            return self
-        periods, at = divmod(offset, len(self.firsts))
-        near, far = periods * self.shift, (periods + 1) * self.shift
-        firsts, lasts = (
-            [end + near for end in ends[at:]] + [end + far for end in ends[:at]]
+        firsts, lasts = self._moved(self.firsts, offset), self._moved(self.lasts, offset)
+        return Periodic(firsts, lasts, self.shift)
+
+    def _is_ordered(self) -> bool:
+        return all(
+            ends[-1] <= ends[0] + self.shift and sorted(ends) == ends
             for ends in (self.firsts, self.lasts)
         )
-        return Periodic(firsts, lasts, self.shift)
 
     def union(self, other: Periodic) -> Periodic:
         firsts = [a if a < b else b for a, b in zip(self.firsts, other.firsts)]
@@ -100,6 +106,8 @@ class Periodic(NamedTuple):
 
     def spread(self, taps: int, gap: int) -> Periodic:
         """Unit j takes in `taps` units from j on. Doubling keeps a huge kernel cheap."""
+        if self._is_ordered():  # then the outer taps decide
+            return self._replace(lasts=self._moved(self.lasts, (taps - 1) * gap))
         field, covered = self, 1
         while covered < taps:
             more = min(covered, taps - covered)
@@ -158,9 +166,9 @@ class Periodic(NamedTuple):
         return Bound(*(Fraction(n, period) for n in (min(low), max(high), self.shift)))
 
     def extent(self, units: int) -> Extent:
-        sizes = [last - first + 1 for first, last in zip(self.firsts[:units], self.lasts)]
+        spans = set(map(sub, self.lasts[:units], self.firsts))
         start = None if self.firsts[0] == inf else self.firsts[0]
-        return Extent(max(max(sizes), 0), max(min(sizes), 0), self.stride, start)
+        return Extent(max(max(spans) + 1, 0), max(min(spans) + 1, 0), self.stride, start)
 
 
 class Bound(NamedTuple):

@@ -37,7 +37,7 @@ class Layer:
 
     __slots__ = (
         *("name", "operation", "sources", "like", "outcome", "field", "index", "span", "context"),
-        *("shape", "weights", "biases", "buffers", "multiplies", "shares"),
+        *("shape", "weights", "biases", "buffers", "multiplies", "shares", "_extents"),
     )
 
     def __init__(
@@ -58,6 +58,7 @@ class Layer:
         self.shape, _, self.weights, self.biases, self.multiplies, self.buffers, _ = outcome
         self.like: Layer | None = None
         self.shares: Layer | None = None
+        self._extents: tuple[Extent, ...] = ()
         self.span = NOWHERE
         self.context = TOP_LEVEL
 
@@ -81,7 +82,9 @@ class Layer:
         """The receptive field per axis, or None where a unit can see the whole input."""
         if self.field is None:
             return None
-        return tuple([axis.extent(n) for axis, n in zip(self.field.axes, self.shape.size)])
+        if not self._extents:
+            self._extents = tuple([x.extent(n) for x, n in zip(self.field.axes, self.shape.size)])
+        return self._extents
 
     @property
     def windows(self) -> tuple[Window, ...]:

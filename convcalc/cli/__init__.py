@@ -88,3 +88,5 @@ def main() -> None:
             raise
         click.echo(f"convcalc failed: {error!r}\nCONVCALC_DEBUG=1 shows where.", err=True)
         sys.exit(CANNOT_RUN)
+    finally:
+        gc.freeze()  # spares the interpreter a last collection on its way out

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from convcalc.diagnostics import ERROR, Diagnostic, Span
 from convcalc.network import Network
+from convcalc.phrases import counted
 from convcalc.render.text import Line, hanging, printable, spaced, width_of
 
 _LONGEST_EXCERPT = 110
-_MOST_CONFIRMED = 12
+_MOST_CONFIRMED, _MOST_ALIKE = 40, 5
 
 
 def _excerpt(span: Span, room: int) -> tuple[str, int, int]:
@@ -60,8 +62,19 @@ def confirmed_lines(network: Network, width: int | None = None) -> list[Line]:
 
 
 def outcome_lines(network: Network, width: int | None = None) -> list[Line]:
-    found = findings_lines([*network.errors, *network.findings], width)
-    return spaced(confirmed_lines(network, width), found)
+    """Under a table, a rule's later warnings are only counted, so that they do not bury it."""
+    shown, seen = list(network.errors), Counter[str]()
+    for finding in network.findings:
+        seen[finding.rule] += finding.severity != ERROR
+        if seen[finding.rule] <= _MOST_ALIKE:
+            shown.append(finding)
+    more = [
+        f"{counted(count - _MOST_ALIKE, f'more {rule} warning')}: `convcalc check` lists them all"
+        for rule, count in seen.items()
+        if count > _MOST_ALIKE
+    ]
+    rest = [line for text in more for line in hanging([], text, width, "yellow")]
+    return spaced(confirmed_lines(network, width), findings_lines(shown, width), rest)
 
 
 def _escaped(text: str, also: str = "") -> str:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import repeat
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat, zip_longest
 
 from convcalc.render.text import Line, width_of, wrapped
 
@@ -23,76 +23,64 @@ class Column:
         self.gap = GAP  # before it
         texts = {title, total, *cells}
         self._is_narrow = width_of(joined := "".join(texts)) == len(joined)
-        self.width = max(map(len if self._is_narrow else width_of, texts))
+        self.width = self._natural = max(map(len if self._is_narrow else width_of, texts))
 
     def narrow(self, excess: int, least: int) -> None:
         """Give up to `excess` cells of width, but keep `least`."""
         self.width = max(self.width - max(excess, 0), min(least, self.width))
 
-    def padded(self, texts: Sequence[str]) -> list[str]:
-        pad = str.rjust if self.right else str.ljust
+    def too_wide(self) -> list[int]:
+        if self.width >= self._natural:
+            return []
+        texts = {text for text in set(self.cells) if width_of(text) > self.width}
+        return [at for at, text in enumerate(self.cells) if text in texts]
+
+    def padded(self, texts: Sequence[str], gap: int) -> list[str]:
+        pad, lead, width = str.rjust if self.right else str.ljust, " " * gap, self.width
         if self._is_narrow:
-            return list(map(pad, texts, repeat(self.width)))
-        return [pad(text, self.width + len(text) - width_of(text)) for text in texts]
+            return [lead + pad(text, width) for text in texts]
+        return [lead + pad(text, width + len(text) - width_of(text)) for text in texts]
 
 
 def width_needed(columns: Sequence[Column]) -> int:
     return sum(column.gap + column.width for column in columns) - columns[0].gap
 
 
-def _padded_rows(
-    columns: Sequence[Column], cells: Sequence[Sequence[str]]
-) -> Iterator[Sequence[str]]:
-    padded = [column.padded(texts) for column, texts in zip(columns, cells)]
-    for at, column in enumerate(columns[1:], 1):
-        gap = " " * column.gap
-        padded[at] = [gap + text for text in padded[at]]
-    return zip(*padded)
-
-
-def _one_line(columns: Sequence[Column], cells: Sequence[str], style: str | None = None) -> Line:
-    (texts,) = _padded_rows(columns, [[cell] for cell in cells])
-    return [
-        (text, column.style if style is None else style) for text, column in zip(texts, columns)
+def _lines(
+    columns: Sequence[Column], cells: Iterable[Sequence[str]], style: str | None = None
+) -> Iterator[Line]:
+    """Pad a column at a time, which is far quicker than a cell at a time."""
+    pieces = [
+        zip(column.padded(texts, column.gap if at else 0), repeat(style or column.style))
+        for at, (column, texts) in enumerate(zip(columns, cells))
     ]
+    return map(list, zip(*pieces))
 
 
-def _broken_row(columns: Sequence[Column], at: int) -> list[Line]:
-    """A row with a cell that is wider than its column: a first cell gets a line to itself."""
+def _broken(columns: Sequence[Column], at: int) -> list[tuple[str, ...]]:
+    """The lines of a row with a cell that is wider than its column."""
     cells = [
         wrapped(column.words[at], column.width) if column.words else [column.cells[at]]
         for column in columns
     ]
-    lines: list[Line] = []
+    # What sticks out would push the numbers aside, so it gets a line without them.
+    own_line = []
     if width_of(cells[0][0]) > columns[0].width:
-        lines.append([(cells[0].pop(), columns[0].style)])
-    # A word that sticks out would push the numbers aside, so they go beside one that fits.
+        own_line = [(cells[0].pop(), *[""] * (len(columns) - 1))]
     for column, texts in zip(columns, cells):
         if column.words and width_of(texts[0]) > column.width:
             texts.insert(0, "")
-    for depth in range(max(map(len, cells))):
-        lines.append(
-            _one_line(columns, [each[depth] if depth < len(each) else "" for each in cells])
-        )
-    return lines
+    return [*own_line, *zip_longest(*cells, fillvalue="")]
 
 
 def grid(columns: Sequence[Column]) -> list[Line]:
+    cells: Iterable[Sequence[str]] = [column.cells for column in columns]
+    if too_wide := {at for column in columns for at in column.too_wide()}:
+        rows = (_broken(columns, at) if at in too_wide else [x] for at, x in enumerate(zip(*cells)))
+        cells = zip(*chain.from_iterable(rows))
     rule: Line = [("─" * width_needed(columns), "dim")]
-    lines = [_one_line(columns, [column.title for column in columns], "bold"), rule]
-    styles = [column.style for column in columns]
-    too_wide = {
-        at
-        for column in columns
-        if any(width_of(text) > column.width for text in set(column.cells))
-        for at, text in enumerate(column.cells)
-        if width_of(text) > column.width
-    }
-    for at, texts in enumerate(_padded_rows(columns, [column.cells for column in columns])):
-        if at in too_wide:
-            lines += _broken_row(columns, at)
-        else:
-            lines.append(list(zip(texts, styles)))
+    titles, totals = ([[getattr(x, part)] for x in columns] for part in ("title", "total"))
+    lines = [*_lines(columns, titles, "bold"), rule, *_lines(columns, cells)]
     if any(column.total for column in columns):
-        lines += [rule, _one_line(columns, [column.total for column in columns], "bold")]
+        lines += [rule, *_lines(columns, totals, "bold")]
     return lines

@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, TextIO, TypeVar
 
 from convcalc.render.text import Line, plain
@@ -32,6 +33,19 @@ def segments(lines: Iterable[Line]) -> Iterator[Segment]:
         yield Segment.line()
 
 
+@cache
+def _template(style: str) -> str:
+    """rich's `Console` takes longer to import than a table takes to work out; its styles do not."""
+    from rich.color import ColorSystem
+    from rich.style import Style
+
+    return Style.parse(style).render("%s", color_system=ColorSystem.STANDARD)
+
+
+def _coloured(line: Line) -> Line:
+    return [(_template(s) % text if s and not text.isspace() else text, "") for text, s in line]
+
+
 class Terminal:
     def __init__(self, stream: TextIO | None = None) -> None:
         self.stream = stream or sys.stdout
@@ -51,20 +65,12 @@ class Terminal:
         return self.width if self.is_interactive else None
 
     def print(self, lines: Iterable[Line]) -> None:
-        wants_colour = self.is_interactive or os.environ.get("FORCE_COLOR")
-        if wants_colour and not os.environ.get("NO_COLOR"):
-            self._write(self._coloured(lines))
-        else:
-            self._write(plain(lines))
+        self._write(plain(map(_coloured, lines) if self._has_colour else lines))
 
-    def _coloured(self, lines: Iterable[Line]) -> str:
-        from rich.console import Console
-        from rich.segment import Segments
-
-        console = Console(file=self.stream)
-        with console.capture() as capture:
-            console.print(Segments(segments(lines)), crop=False, end="")
-        return capture.get()
+    @property
+    def _has_colour(self) -> bool:
+        is_capable = self.is_interactive and os.environ.get("TERM") != "dumb"
+        return bool(is_capable or os.environ.get("FORCE_COLOR")) and not os.environ.get("NO_COLOR")
 
     def _write(self, text: str) -> None:
         encoding = self.stream.encoding or "utf-8"

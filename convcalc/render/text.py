@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 Piece = tuple[str, str]  # text, and a rich style or ""
 Line = list[Piece]
+_NARROW = frozenset([*map(chr, range(0x300)), *"–—…←→−≤≥≈⌊⌋⌈⌉✓─█▉▊▋▌▍▎▏"])
 
 
 def printable(text: str) -> str:
@@ -16,15 +17,11 @@ def printable(text: str) -> str:
 
 
 def width_of(text: str) -> int:
-    if text.isascii() or max(text) < "\u0300" or all(map(_is_narrow, text)):
+    if text.isascii() or _NARROW.issuperset(text):
         return len(text)
     from rich.cells import cell_len
 
     return cell_len(text)
-
-
-def _is_narrow(character: str) -> bool:
-    return character < "\u0300" or character in "–—…←→−≤≥⌊⌋⌈⌉✓─█▉▊▋▌▍▎▏"
 
 
 def wrapped(words: Iterable[str], width: int) -> list[str]:
