@@ -144,6 +144,23 @@ CASES = {
         "conv crop pad conv maxpool",
         (4, 50),
     ),
+    "one_axis_as_two": Case(
+        lambda: Net(
+            lambda m, x: F.max_pool2d(m.c(x.unsqueeze(2)), (1, 2)).squeeze(2), c=conv(3, 4, (1, 3))
+        ),
+        "conv maxpool",
+        (3, 20),
+    ),
+    "summed": Case(
+        lambda: Net(
+            lambda m, x: sum(each(x) for each in m.c), c=nn.ModuleList([conv(3, 4), conv(3, 4)])
+        ),
+        "conv conv add",
+    ),
+    "gate_per_row": Case(
+        lambda: after_conv(lambda m, x: x * x.mean(3, keepdim=True).sigmoid()),
+        "conv avgpool sigmoid custom conv",
+    ),
     "three_axes": Case(
         lambda: nn.Sequential(nn.Conv3d(2, 4, (3, 1, 2)), nn.PReLU(4), nn.AvgPool3d((2, 2, 1))),
         "conv prelu avgpool",
@@ -410,7 +427,7 @@ def test_at_another_size_a_spec_is_right_or_says_that_it_is_tied(name):
         resized = convcalc.from_torch(model, shape, input=[*size, shape[0]])
     except convcalc.SpecError as error:
         assert {each.rule for each in error.diagnostics} == {"tied-size"}
-        assert name in ("lenet", "unet", "frames", "attention", "transformer")
+        assert name in ("lenet", "unet", "gate_per_row", "frames", "attention", "transformer")
     else:
         direct = convcalc.from_torch(model, (shape[0], *size))
         assert resized.to_dict()["layers"] == direct.to_dict()["layers"]

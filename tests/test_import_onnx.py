@@ -169,6 +169,14 @@ def test_unused_initializers_are_reported_apart(saved):
     assert "14 parameters that no node reads (spare)" in result["remarks"][-1]
 
 
+def test_constants_that_are_left_out_are_reported(saved):
+    nodes = [node("Sub", ["x", "mean"], ["a"]), node("Mul", ["a", "gain"], ["y"])]
+    model = model_of([1, 3, 5, 5], nodes, mean=floats(3, 1, 1), gain=floats(3, 1, 1))
+    result = convcalc.load(saved(model)).to_dict()
+    assert [layer["type"] for layer in result["layers"]] == ["elementwise", "layer_scale"]
+    assert "Not counted: 3 values" in result["remarks"][-1]
+
+
 def test_merged_tensors_count_at_each_use(saved):
     nodes = [
         node("Identity", ["ones"], ["same"]),
@@ -204,6 +212,12 @@ def test_functions_are_followed(saved):
     block = function("Block", [inner], ["step"])
     model = model_of([1, 3, 9, 9], nodes, functions=[block], k=floats(4, 3, 3, 3))
     assert convcalc.load(saved(model)).layers[0].shape.numbers == (4, 3, 4)
+
+
+def test_constants_that_grow_without_bound_are_not_worked_out(saved):
+    squares = [node("Mul", [f"n{i}", f"n{i}"], [f"n{i + 1}"]) for i in range(60)]
+    nodes = [*squares, node("Reshape", ["x", "n60"], ["y"])]
+    assert "`Reshape`" in refusal(saved(model_of([1, 3], nodes, n0=whole(3))))
 
 
 def test_a_function_that_calls_itself_is_refused(saved):

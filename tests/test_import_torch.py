@@ -236,6 +236,15 @@ def test_wrappers_types_and_options():
     assert len(network.findings) == 1
 
 
+def test_a_transform_that_looks_at_its_own_constants():
+    normalise = oracle("torchvision").transforms.Normalize([0.5] * 3, [0.2] * 3)
+    network = convcalc.from_torch(nn.Sequential(normalise, nn.LayerNorm([3, 8, 8])), (3, 8, 8))
+    assert [(layer.type, layer.biases) for layer in network] == [
+        ("elementwise", 0),
+        ("custom", 192),
+    ]
+
+
 def test_a_huge_input_needs_no_memory():
     network = convcalc.from_torch(nn.Conv2d(3, 64, 3, padding=1), (3, 10**6, 10**6))
     assert network.totals.multiplies == 1728 * 10**12

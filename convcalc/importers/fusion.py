@@ -67,6 +67,9 @@ def _fuse_formulas(graph: Graph) -> None:
         }
         if function in KINDS and KINDS[function].transparent:
             continue
+        if function in ("add", "multiply") and len(traced) == 1 and found[traced[0]] == POINTS:
+            node.op, node.inputs = Op.RESHAPE, [traced[0]]  # such as the `0 + x` that starts a sum
+            continue
         for root, samples in found.items():
             if name := activation_with(samples):
                 node.inputs, node.attrs = [root], {"function": name}

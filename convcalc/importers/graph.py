@@ -120,6 +120,13 @@ class Node:
         self.scope = scope
         self.label = label  # the framework's name for the operation
         self.attrs = attrs
+        self.whole = self
+
+    def part(self, inputs: Sequence[Tensor | None], output: Tensor, attrs: dict[str, Any]) -> Node:
+        """A simpler node that does its work, or some of it, under its name."""
+        node = Node(self.op, inputs, output, self.scope, self.label, attrs)
+        node.whole = self.whole
+        return node
 
     @property
     def x(self) -> Tensor:

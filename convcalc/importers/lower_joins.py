@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod
 
 from convcalc.importers import axes as ax
-from convcalc.importers.graph import Node, Tensor
+from convcalc.importers.graph import Dims, Node
 from convcalc.importers.lower_weighted import is_per_channel
 from convcalc.importers.placing import Placed, Placing
 from convcalc.layers import KINDS, Operation
@@ -39,7 +39,8 @@ def _aligned(net: Placing, node: Node, x: Placed, leader: Placed) -> Placed | No
     if axes := ax.with_channels(leader.axes, x.dims):
         return net.reshaped(x, node, Shape(size, ax.channels_in(axes)), axes)
     pooled = tuple(tuple(run for run in dim if run.axis < 0) for dim in leader.axes)
-    if axes := ax.with_channels(pooled, x.dims):
+    varies = _varies_by_position(leader, x.dims)
+    if not varies and (axes := ax.with_channels(pooled, x.dims)):
         return x if is_single else net.reshaped(x, node, Shape((), ax.channels_in(axes)), axes)
     return None
 
@@ -47,7 +48,7 @@ def _aligned(net: Placing, node: Node, x: Placed, leader: Placed) -> Placed | No
 def _with_constants(net: Placing, node: Node, x: Placed) -> Placed:
     function = node.attrs["function"]
     constants = [each for each in node.inputs if each and not each.traced]
-    tied = any(_varies_by_position(x, each) for each in constants)
+    tied = any(_varies_by_position(x, each.dims) for each in constants)
     if not node.stored:
         is_named = function in KINDS and KINDS[function].transparent
         operation = Operation.of(
@@ -72,9 +73,14 @@ def _with_constants(net: Placing, node: Node, x: Placed) -> Placed:
     return Placed(net.rows.weighted(node, variant, x.layer, *slots), x.axes)
 
 
-def _varies_by_position(x: Placed, constant: Tensor) -> bool:
-    pairs = zip(reversed(x.axes), reversed(constant.dims))
-    return any(length > 1 and not ax.is_channels(dim) for dim, length in pairs)
+def _per_sample(dim: ax.Dim) -> ax.Dim:
+    return tuple(run for run in dim if run.axis != ax.BATCH)
+
+
+def _varies_by_position(x: Placed, dims: Dims) -> bool:
+    """Whether what is broadcast against `x` has more than one value along its positions."""
+    pairs = zip(reversed(x.axes), reversed(dims))
+    return any(length > 1 and not ax.is_channels(_per_sample(dim)) for dim, length in pairs)
 
 
 def math(net: Placing, node: Node) -> Placed:

@@ -86,8 +86,9 @@ def _in_two(node: Node, dim: int) -> tuple[Node, Node]:
     """The slice of one dimension, then that of the others."""
 
     def part(x: Tensor, ranges: list[range]) -> Node:
-        result = Tensor(map(len, ranges), traced=True)
-        return Node(node.op, [x], result, node.scope, node.label, node.attrs | {"ranges": ranges})
+        return node.part(
+            [x], Tensor(map(len, ranges), traced=True), node.attrs | {"ranges": ranges}
+        )
 
     own, others = list(map(range, node.x.dims)), list(node.attrs["ranges"])
     own[dim], others[dim] = others[dim], range(len(others[dim]))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from convcalc.diagnostics import Problem
 from convcalc.importers import axes as ax
 from convcalc.importers import lower_joins, lower_maps, lower_weighted
 from convcalc.importers.fusion import simplify
-from convcalc.importers.graph import Graph, Node, Op, Stored
+from convcalc.importers.graph import Graph, Node, Op, Stored, Tensor
 from convcalc.importers.placing import Placed, Placing
 from convcalc.layers import Operation
 from convcalc.network import Layer, Network
@@ -53,6 +54,37 @@ def _opaque(net: Placing, node: Node) -> Placed:
     return net.custom(node, attrs.get("along"), operands, channel_dim=attrs.get("channel_dim", -1))
 
 
+def _without(values: Any, place: int) -> Any:
+    return values[:place] + values[place + 1 :] if isinstance(values, tuple) else values
+
+
+def _narrowed(net: Placing, node: Node) -> Node | None:
+    """TensorFlow runs a one-axis window as a two-axis one, with an axis that does nothing."""
+    options = node.attrs.get("options", {})
+    if "stride" not in options or node.traced != [node.x]:
+        return None
+    x, weights = net.placed[node.x], [each for each in node.inputs[1:2] if each]
+    kernel = weights[0].dims[2:] if weights else options["kernel"]
+    lengths = zip(kernel, node.x.dims[2:], node.output.dims[2:])
+    idle = next((axis for axis, each in enumerate(lengths) if each == (1, 1, 1)), None)
+    if idle is None or not 0 < len(x.layer.shape.size) < len(kernel):
+        return None
+    output, *inputs = (
+        Tensor(_without(each.dims, idle + 2), each.traced, each.stored)
+        for each in (node.output, node.x, *weights)
+    )
+    net.placed[inputs[0]] = x._replace(axes=ax.reshaped(x.axes, inputs[0].dims))
+    attrs = node.attrs | {"options": {key: _without(each, idle) for key, each in options.items()}}
+    return node.part([*inputs, *node.inputs[2:]], output, attrs)
+
+
+def _lower(net: Placing, node: Node) -> Placed:
+    if narrower := _narrowed(net, node):
+        result = _lower(net, narrower)
+        return result._replace(axes=ax.reshaped(result.axes, node.output.dims))
+    return _LOWERINGS[node.op](net, node)
+
+
 _LOWERINGS: dict[Op, Callable[[Placing, Node], Placed]] = {
     Op.RESHAPE: _reshape,
     Op.PERMUTE: _permute,
@@ -85,7 +117,7 @@ def _lowered(graph: Graph, batch: int | None, channel_dims: ChannelDims) -> Plac
         own = INPUT if len(graph.inputs) == 1 else f"{name}_" if name == PREVIOUS else name
         net.placed[tensor] = Placed(network.add_input(own, shape), axes if batch else axes[1:])
     for node in graph.nodes:
-        net.placed[node.output] = placed = _LOWERINGS[node.op](net, node)
+        net.placed[node.output] = placed = _lower(net, node)
         if (
             placed.dims != node.output.dims
             or placed.layer.shape.values * net.batch != node.output.size

@@ -46,7 +46,7 @@ class Rows:
 
     def _name(self, node: Node, label: str, is_helper: bool) -> str:
         path = node.scope.path
-        if is_helper or node not in self._principals:
+        if is_helper or node.whole not in self._principals:
             path = f"{path}.{label}" if path else label
         self._names[path] += 1
         count = self._names[path]

@@ -99,9 +99,9 @@ def _pool(step: Step) -> list[Tensor]:
     return [step.graph.add(Op.MAP, [x], dims, kind=kind, options=options, tied=tied)] * 2
 
 
-@translates("GlobalAveragePool GlobalMaxPool")
+@translates(f"Global{name}" for name in _POOLS)
 def _global_pool(step: Step) -> Tensor:
-    x, kind = step[0], "global_maxpool" if "Max" in step.type else "global_avgpool"
+    x, kind = step[0], "global_" + _POOLS[step.type.removeprefix("Global")]
     return step.graph.add(Op.MAP, [x], (*x.dims[:2], *[1] * (x.rank - 2)), kind=kind)
 
 
@@ -120,6 +120,8 @@ def _matmul(step: Step) -> Tensor:
 @translates("Gemm")
 def _gemm(step: Step) -> Tensor:
     graph, bias = step.graph, step.optional(2)
+    if (step[0].rank, step[1].rank) != (2, 2):
+        raise step.misfit(step[0], step[1], rule="it multiplies two matrices")
     a, b = (
         graph.permute(step[n], (1, 0)) if step.get(f"trans{'AB'[n]}") else step[n] for n in (0, 1)
     )

@@ -135,6 +135,14 @@ def _mark_parameters(graph: Graph) -> None:
         ]
 
 
+def _fixed_operands(graph: Graph) -> list[str]:
+    """The file does not say which constants were learnt, so those left out are owned up to."""
+    operands = [x for node in graph.nodes if node.op is Op.MATH for x in node.inputs if x]
+    values = sum(x.size for x in operands if not x.traced and not x.stored and x.size > 1)
+    what = "that look fixed, as an input's mean or a mask does"
+    return [f"Not counted: {values:,} values of constants {what}."] if values else []
+
+
 def _remarks(network: Network, model: Model, read: set[str]) -> list[str]:
     weights = {x.name: prod(x.dims) for x in model.graph.initializers if x.is_float and x.dims}
     remarks = [
@@ -165,6 +173,7 @@ def read_onnx(path: str, overrides: Overrides) -> tuple[Network, Overrides]:
     walk.trusts_declared = not shapes  # a file that was opened up by hand keeps its old sizes
     graph.outputs = walk.run(model.graph, dict(graph.inputs), {})
     _mark_parameters(graph)
+    fixed = _fixed_operands(graph)
     network, _ = to_network(graph)
-    network.remarks += _remarks(network, model, walk.read)
+    network.remarks += [*_remarks(network, model, walk.read), *fixed]
     return network, overrides

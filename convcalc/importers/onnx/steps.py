@@ -97,6 +97,8 @@ def folded(
             result.values = list(values()) if result.size else []
         except ArithmeticError:
             result.values = None
+        if any(isinstance(each, int) and each.bit_length() > 64 for each in result.values or ()):
+            result.values = None  # repeated squaring would never finish
     return result
 
 

@@ -16,7 +16,7 @@ import torch
 from convcalc.diagnostics import Problem
 from convcalc.importers.graph import Dims, Graph, Stored, Tensor, inside
 from convcalc.importers.lowering import to_network
-from convcalc.importers.pytorch.tracing import Tracer, tensors_in
+from convcalc.importers.pytorch.tracing import Tracer, scripted, tensors_in
 from convcalc.network import Network
 from convcalc.phrases import by, counted, listed
 
@@ -40,8 +40,7 @@ def unwrapped(module: Any) -> Any:
 def input_names(module: Any) -> tuple[list[str], int]:
     """The names of `forward`'s arguments, and how many of them are required."""
     if any(isinstance(each, torch.jit.ScriptModule) for each in module.modules()):
-        cause = "a TorchScript module runs outside Python, where it cannot be followed"
-        raise Problem("unsupported", cause, "give the module as it was before scripting")
+        raise scripted("the module")
     arguments = inspect.signature(module.forward).parameters.values()
     plain = [x for x in arguments if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
     return [each.name for each in plain], sum(each.default is each.empty for each in plain)
@@ -116,6 +115,8 @@ def _trace(module: Any, graph: Graph, inputs: Mapping[str, Dims]) -> Tracer:
         raise
     except Exception as error:
         where = inside(tracer.frames[-1].scope) if tracer else ""
+        if "TorchScript" in str(error):
+            raise scripted(f"a function{where}") from error
         given = listed([by(dims) for dims in inputs.values()])
         cause = f"given {given} (batch first), the model fails{where}: {described(error)}"
         fix = "give the shape of one sample that the model was made for, without the batch"

@@ -88,7 +88,7 @@ def _softmax(call: Call, input: Tensor, dim: int | None = None, *_: Any, **__: A
 
 @translates(
     "contiguous clone detach data float double half bfloat16 long int bool requires_grad "
-    "view reshape flatten unflatten squeeze unsqueeze view_as reshape_as ravel"
+    "view reshape flatten unflatten squeeze unsqueeze view_as reshape_as ravel as_tensor"
 )
 def _reshape(call: Call, input: Tensor, *_: Any, **__: Any) -> Tensor:
     if prod(call.dims) != input.size:

@@ -20,6 +20,7 @@ from convcalc.importers.pytorch.calls import PRODUCTS, RECURRENT, TRANSLATIONS, 
 _READS_VALUES = {"item", "bool", "int", "float", "index", "tolist", "numpy", "array", "nonzero"}
 _READS_VALUES |= {"equal", "allclose", "is_nonzero", "masked_select", "unique", "argwhere"}
 _MOVES = {"to", "cpu", "cuda", "type", "type_as", "pin_memory"}
+_MAKES_FROM_NUMBERS = {"tensor", "as_tensor", "arange", "linspace"}
 _TAKES_ONLY_DIMS = {"expand_as", "view_as", "reshape_as"}
 _IN_PLACE_OPERATORS = {"iadd", "isub", "imul", "itruediv", "idiv", "ipow", "iand", "ior", "imod"}
 
@@ -47,6 +48,11 @@ def _on_meta(tensor: Any) -> Any:
     return tensor if tensor.is_meta or not tensor.dim() else tensor.to("meta")
 
 
+def scripted(what: str) -> Problem:
+    cause = f"{what} runs outside Python, as TorchScript does, and cannot be followed"
+    return Problem("unsupported", cause, "use it as it was before it was scripted or compiled")
+
+
 class _Frame:
     def __init__(self, path: str, is_builtin: bool) -> None:
         self.scope = Scope(path)
@@ -64,7 +70,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self._known: dict[int, tuple[Any, Tensor]] = {}  # holding a tensor keeps its id its own
         self._protected: set[int] = set()  # there before the pass, or made from such
         for name, each in module.named_parameters():
-            is_bias = "bias" in name.rpartition(".")[2].split("_") and each.dim() == 1
+            words = name.rpartition(".")[2].split("_")
+            is_bias = words == ["bias"] or ("bias" in words and each.dim() == 1)
             self.parameters.append(Stored(name, each.numel(), is_bias, each.requires_grad))
             self._adopt(each, self.parameters[-1:])
         for each in module.buffers():
@@ -97,12 +104,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             self.unregistered.append(Stored("", value.numel(), False, value.requires_grad))
             return self._adopt(value, self.unregistered[-1:])
         if value.is_meta:
-            cause = (
-                f"a tensor{inside(self.frames[-1].scope)} comes from code that cannot be followed"
-            )
-            raise Problem(
-                "unsupported", cause, "use the Python form of what is scripted or compiled"
-            )
+            raise scripted(f"the code that makes a tensor{inside(self.frames[-1].scope)}")
         return self._adopt(value, [])
 
     def __torch_function__(
@@ -163,6 +165,8 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self, func: Any, name: str, args: Any, kwargs: Any, values: list[Any], target: Any
     ) -> Any:
         if not any(each.is_meta for each in values):
+            if name in _MAKES_FROM_NUMBERS and "device" in kwargs:
+                kwargs = kwargs | {"device": "cpu"}  # `forward` may look at these
             if id(target) in self._protected:
                 args, kwargs = _mapped((args, kwargs), lambda x: x.clone() if x is target else x)
             return func(*args, **kwargs)
