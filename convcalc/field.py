@@ -208,18 +208,24 @@ class Drifting(NamedTuple):
 
     tracks: tuple[Track, ...]
 
+    @property
+    def stride(self) -> int | Fraction:
+        """That of the branch that was resampled least."""
+        return min((track.stride for track in self.tracks), key=lambda x: (x.denominator, x))
+
     def bound(self, units: int) -> Bound:
-        bounds = [track.bound() for track in self.tracks]
-        stride = min(bound.stride for bound in bounds)
-        high = max(bound.high + (bound.stride - stride) * (units - 1) for bound in bounds)
-        return Bound(min(bound.low for bound in bounds), high, stride)
+        bounds, stride = [track.bound() for track in self.tracks], Fraction(self.stride)
+        ends = [(x, (x.stride - stride) * unit) for x in bounds for unit in (0, units - 1)]
+        low = min(bound.low + drift for bound, drift in ends)
+        high = max(bound.high + drift for bound, drift in ends)
+        return Bound(low, high, stride)
 
     def extent(self, units: int) -> Extent:
         exact = [track.periodic() for track in self.tracks if not isinstance(track, Bound)]
         if units > MAX_PERIOD or len(exact) < len(self.tracks):
             return self.bound(units).extent(units)
         whole = reduce(Periodic.union, (track.pick(range(units), 0) for track in exact))
-        return whole.extent(units)._replace(stride=min(track.stride for track in exact))
+        return whole.extent(units)._replace(stride=self.stride)
 
 
 Axis = Track | Drifting

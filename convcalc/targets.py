@@ -74,4 +74,4 @@ def _is_one_liner(target: str) -> bool:
         return False
     first, *layers = target.split() or [""]
     is_shape = re.fullmatch(_SHAPE, first) is not None
-    return is_shape or (bool(layers) and first not in bundled() and not os.path.exists(first))
+    return is_shape or (bool(layers))

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -53,3 +54,12 @@ def oracle(module):
     if os.environ.get("CONVCALC_REQUIRE_ORACLES"):
         return importlib.import_module(module)
     return pytest.importorskip(module)
+
+
+def program(name):
+    """The same for a program."""
+    path = shutil.which(name)
+    if path is None and not os.environ.get("CONVCALC_REQUIRE_ORACLES"):
+        pytest.skip(f"{name} is not installed")
+    assert path, f"{name} is not installed"
+    return path

@@ -140,3 +140,9 @@ def test_many_upsamples_are_marked_approximate():
     found = field_of("4x1", "upsample 2 repeat=200", layout="lc")
     assert (found["size"], found["approximate"]) == ([1], True)
     assert found["stride"][0] == f"1/{2**200}"
+
+
+def test_branches_that_drift_apart_keep_the_plain_stride():
+    block = "{b: [maxpool 2, upsample like=input, 'add from=input,previous']}"
+    found = field_of("101x101", "b repeat=80", blocks=block)
+    assert (found["stride"], found["approximate"]) == ([1, 1], True)

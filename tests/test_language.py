@@ -49,6 +49,7 @@ def test_layouts(shape, layout, layer, size, channels):
         spec("64x56x56", "relu"),
         spec("1x3x32x32", "conv 1 1"),
         spec("1,024", "relu"),
+        spec("{height: 8, width: 8, channels: 3}", "fc 2"),
         spec("784", "reshape 28x28", "conv 8 3"),
         spec("6272", "reshape 128x7x7", "conv 8 3"),
         spec("9x9", "conv 1 k", vars="{k: 3*3}"),
@@ -101,6 +102,20 @@ def test_bad_expressions(expression):
 def test_scalars_are_text_and_star_means_by():
     result = network("9x9", "{type: conv, filters: 010, kernel: 3*3, padding: 0x1, name: no}")
     assert result["no"].shape.numbers == (7, 9, 10)
+
+
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "[conv 2 (3, 3) name=a, add from=a,a,relu]",
+        "\n  - conv 2, 3, stride=1, name=a\n  - add from=[a, a]\n  - relu",
+        "['conv 2 3 name=a expect={params: 20, shape: 7,7,2}', 'add from=a,a', relu]",
+    ],
+)
+def test_commas_in_one_line_layers(layers):
+    result = convcalc.loads(f"input: 9x9\nlayers: {layers}")
+    assert (names(result), result.totals.params) == (["a", "add1", "relu1"], 20)
+    assert not result.findings
 
 
 def test_anchors_and_merges():

@@ -33,6 +33,8 @@ HOSTILE = {
     "repeat": spec("4", "relu repeat=10^9"),
     "repeat by variable": spec("4", "relu repeat=n", vars="{n: 10^9}"),
     "nested repeats": spec("4", "b repeat=1000", blocks="{b: [relu repeat=1000]}"),
+    "empty repeats": spec("4", "b repeat=150000", blocks=f"{{b: [{'relu repeat=0,' * 999}]}}"),
+    "wildcards": spec("4", "relu name=a repeat=50000", outputs=f"[{'a.*,' * 999}]"),
     "power": spec("4", "dense 9**9**9"),
     "exponent": spec("4", "dense 1e999999999"),
     "digits": spec("4", "dense " + "9" * 5000),

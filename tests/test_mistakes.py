@@ -110,3 +110,9 @@ def test_given_answers_replace_the_specs_own():
         "-", "--expect", "params=10", stdin="input: 4\nlayers: [dense 2]\nexpect: {params: 9}"
     )
     assert (result.exit_code, "10 is right" in result.output) == (0, True)
+
+
+def test_a_line_in_a_block_is_one_finding():
+    text = "input: 4\nblocks: {b: [dense 4 expect.params=16]}\nlayers: [b name=s repeat=3]"
+    (finding,) = convcalc.loads(text).findings
+    assert finding.notes[-1] == "it also fails for s.1.dense1 and s.2.dense1"

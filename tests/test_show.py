@@ -145,6 +145,8 @@ def test_one_liners(words, shapes):
     ("words", "status", "message"),
     [
         ("specs/nowhere/lenet.yaml", 2, "write `lenet`"),
+        ("chek lenet", 2, "did you mean `check`"),
+        ("lenet unet", 2, "convcalc diff"),
         ("lenett", 2, "write `lenet`"),
         (".", 2, "convcalc check"),
         ("lenet --set nope=1", 2, "no variable `nope`"),

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import reduce
 from math import inf
+from operator import or_
 
 from convcalc.checks.rules import Fault, rule
 from convcalc.field import Axis, Periodic, Regular
-from convcalc.network import Layer, Network, ancestry
+from convcalc.network import Layer, Network
 from convcalc.phrases import counted
 from convcalc.shapes import AXIS_NAMES
 
@@ -85,7 +87,7 @@ def _centre(axis: Axis, unit: int) -> tuple[int | Fraction, int] | None:
     return mean + 2 * unit * stride, axis.shift
 
 
-def _misalignment(layer: Layer) -> Fault | None:
+def _misalignment(layer: Layer, roots: dict[Layer, int]) -> Fault | None:
     fields = [(source, f) for source, f in zip(layer.sources, layer.fields_read()) if f]
     for axis, name in enumerate(AXIS_NAMES[len(layer.shape.size)]):
         # Equal strides keep their distance; unequal ones are furthest apart at an end.
@@ -96,7 +98,7 @@ def _misalignment(layer: Layer) -> Fault | None:
             (low, _), early = min(centres, key=lambda each: each[0])
             (high, _), late = max(centres, key=lambda each: each[0])
             if high - low >= 2 * max(grid for (_, grid), _ in centres):
-                if not ancestry([early]) & ancestry([late]):
+                if not roots[early] & roots[late]:  # different inputs have no common grid
                     return None
                 cause = (
                     f"the fields of {early.name} and {late.name} are centred "
@@ -117,11 +119,13 @@ def misaligned_join(network: Network) -> Iterator[Fault]:
     features of different places. It is reported from one whole unit on, measured on the coarsest
     grid that a branch went through. `causal` padding shifts on purpose and is left alone."""
     shifted: set[Layer] = set()  # on purpose, or already reported
+    roots = {each: 1 << at for at, each in enumerate(network.inputs)}
     for layer in network.layers:
+        roots[layer] = reduce(or_, [roots[source] for source in layer.sources])
         if layer.operation.given.get("padding") == "causal" or not shifted.isdisjoint(
             layer.sources
         ):
             shifted.add(layer)
-        elif len(layer.sources) > 1 and layer.field and (fault := _misalignment(layer)):
+        elif len(layer.sources) > 1 and layer.field and (fault := _misalignment(layer, roots)):
             shifted.add(layer)
             yield fault

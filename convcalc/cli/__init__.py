@@ -10,7 +10,9 @@ from typing import Any
 
 import click
 
-from convcalc.cli.common import CANNOT_RUN, CannotRun
+from convcalc.cli.common import CANNOT_RUN, CannotRun, complete_network
+from convcalc.phrases import nearest
+from convcalc.spec.library import bundled
 
 _COMMANDS = (
     "show",
@@ -40,12 +42,18 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*_COMMANDS, *_OWN_OPTIONS):
+            word = args[0]
+            is_word = word.isalpha() and word.lower() not in bundled() and not os.path.exists(word)
+            if (
+                is_word
+                and len(word) > 3
+                and (meant := nearest(word, [*_COMMANDS, *bundled()])) in _COMMANDS
+            ):
+                raise CannotRun(f"there is no command `{word}`; did you mean `{meant}`?")
             args = ["show", *args]
         return super().parse_args(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
-        from convcalc.cli.common import complete_network
-
         commands = super().shell_complete(ctx, incomplete)
         return commands or complete_network(ctx, None, incomplete)
 

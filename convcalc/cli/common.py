@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import IO, Any, TypeVar
@@ -11,6 +12,7 @@ import click
 
 from convcalc.diagnostics import Diagnostic
 from convcalc.network import Network
+from convcalc.phrases import quoted
 from convcalc.quantities import BITS, DEFAULT_DTYPE
 from convcalc.render.terminal import Terminal
 from convcalc.render.text import printable
@@ -119,6 +121,9 @@ def stop_on_bad_options(errors: Sequence[Diagnostic]) -> None:
 
 
 def parse_words(words: Sequence[str], overrides: Overrides) -> Spec:
+    if len(words) > 1 and (os.path.isfile(words[0]) or words[0] in bundled()):
+        cause = f"`{words[0]}` is a whole network, and {quoted(words[1])} follows it"
+        raise CannotRun(f"{cause}; for several use `convcalc check` or `convcalc diff`")
     spec = parse_target(" ".join(words), overrides)
     stop_on_bad_options(spec.errors)
     return spec

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from convcalc.checks.expectations import Verdict, admits, comparable, field_layer
-from convcalc.diagnostics import Diagnostic
+from convcalc.diagnostics import Diagnostic, Span
 from convcalc.homework.count_slips import count_causes
 from convcalc.homework.field_slips import FIELD_SLIPS, slipped_field
 from convcalc.homework.size_slips import SIZE_SLIPS, Case, case_of, replay, slipped
@@ -217,4 +217,13 @@ def diagnose(network: Network, verdicts: Sequence[Verdict]) -> list[Diagnostic]:
             own.append("this is the first wrong row")
         if followers := [each.subject for each in wrong if roots.get(id(each)) is verdict]:
             own.append(f"these only follow from it: {listed(followers)}")
-    return [each.failure(tuple(notes.get(id(each), ()))) for each in verdicts if not each.holds]
+    # A line in a block fails once for each use, and is reported for the first.
+    by_place: dict[Span, list[Verdict]] = {}
+    for verdict in verdicts:
+        if not verdict.holds:
+            by_place.setdefault(verdict.expectation.span, []).append(verdict)
+    findings = []
+    for verdict, *copies in by_place.values():
+        also = [f"it also fails for {listed([x.expectation.part for x in copies], most=3)}"]
+        findings.append(verdict.failure((*notes.get(id(verdict), ()), *also * bool(copies))))
+    return findings

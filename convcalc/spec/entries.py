@@ -28,7 +28,7 @@ from convcalc.spec.nodes import (
     text_of,
     value_text,
 )
-from convcalc.spec.oneline import split_layer
+from convcalc.spec.oneline import rejoined, split_layer
 from convcalc.spec.values import COPY, IN_CHANNELS, Formula, Reading, Setting, Vocabulary
 
 Pairs = list[tuple[Span, Node]]
@@ -92,7 +92,9 @@ class EntryReader:
         if len(node.items) > MAX_LAYERS:
             raise too_many_layers(node.span)
         entries = []
-        for item in node.items:
+        for item in rejoined(
+            node.items, lambda word: word in self.blocks or bool(_find_kind(word))
+        ):
             entry = Entry(span_of(item))
             entries.append(entry)
             try:
@@ -148,6 +150,7 @@ class EntryReader:
                 raise stray
             if " " in key.text and key is item.pairs[0][0]:
                 fix = "in a one-line layer write options as `key=value`, not `key: value`"
+                fix += " (`expect.params=156`)" * ("expect" in key.text)
             elif _find_kind(key.text) or key.text in self.blocks:
                 fix = f"write `type: {key.text}` with the options beside it"
         raise Problem("missing-key", "this layer has no `type`", fix)

@@ -33,7 +33,7 @@ _REPEAT = Option("repeat", INDEX, 1, "")
 _WHEN = Option("when", FLAG, True, "")
 _TRAINABLE = Option("trainable", FLAG, True, "")
 # Skipped layers, block uses and a join's inputs take time too, though they make no rows.
-_MAX_STEPS = 5 * MAX_LAYERS
+_MAX_STEPS = 4 * MAX_LAYERS
 Sources = tuple[Layer, ...]
 
 
@@ -93,6 +93,11 @@ class Expansion:
         if problem.rule == "limit" or len(errors) >= MOST_ERRORS:
             raise _Stop
 
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS:
+            raise too_many_layers()
+
     def _run_spec(self, values: Mapping[str, Value], shapes: Sequence[Shape]) -> None:
         spec, network, scope = self.spec, self.network, self._globals
         for name, setting in spec.variables.items():
@@ -118,7 +123,7 @@ class Expansion:
             if not network.errors:
                 self._expect_given()
         except Problem as problem:
-            self._report(problem)
+            self._report(problem.at(spec.start))
         except AlreadyReported:
             pass
 
@@ -127,7 +132,7 @@ class Expansion:
         if spec.changed_by:
             self.skipped_answers = self.skipped_answers or bool(answers)
             return
-        self._steps += len(answers)
+        self._spend(len(answers))
         for answer in answers:
             expectation = answer.expectation(path, scope)
             if spec.layout is not spec.shown_layout and (part := network.part(path)):
@@ -202,6 +207,7 @@ class Expansion:
         copies = _checked(_REPEAT, entry.repeat, frame.scope)
         if copies > MAX_LAYERS:
             raise too_many_layers(entry.repeat.span)
+        self._spend(1)
         first = len(self.network.layers)
         output = sources[0] if copies else self._passed_on(sources, previous)
         # Each copy takes the one before it in place of `previous`, or else of its first input.
@@ -216,9 +222,7 @@ class Expansion:
     def _run_once(
         self, entry: Entry, path: str, frame: _Frame, sources: Sources, previous: Layer | None
     ) -> Layer:
-        self._steps += len(sources)
-        if self._steps > _MAX_STEPS:
-            raise too_many_layers()
+        self._spend(len(sources))
         if len(path) > MAX_NAME:
             cause = f"a layer's path has more than {MAX_NAME:,} characters"
             raise Problem("limit", cause, "use shorter names")
@@ -323,7 +327,7 @@ class Expansion:
         paths = [path]
         for _ in range(name.text.split(".").count("*")):
             paths = [copy for each in paths for copy in self._copies(each, name, frame)]
-        return [self._at(each) or self._missing(each, name, frame) for each in paths]
+        return [self._require(each, name, frame) for each in paths]
 
     def _at(self, path: str) -> Layer | None:
         group = self.network.groups.get(path)
@@ -332,20 +336,19 @@ class Expansion:
     def _copies(self, path: str, name: Span, frame: _Frame) -> list[str]:
         head, _, tail = path.partition(".*")
         group = self.network.groups.get(head)
-        if group is None:
-            self._missing(head, name, frame)
+        self._require(head, name, frame)
         if group is None or group.copies is None:
             cause = f"`*` stands for the copies of a repeat, and {head} is not one"
             raise Problem("unknown-layer", cause, "remove the `*`", name)
-        self._steps += group.copies
+        self._spend(group.copies)
         return [f"{head}.{copy}{tail}" for copy in range(group.copies)]
 
-    def _missing(self, path: str, name: Span, frame: _Frame) -> Layer:
+    def _require(self, path: str, name: Span, frame: _Frame) -> Layer:
+        if layer := self._at(path):
+            return layer
         steps = path.split(".")
         if any(".".join(steps[: end + 1]) in self._failed for end in range(len(steps))):
             raise AlreadyReported
-        if layer := self._at(path):
-            return layer
         start = len(frame.prefix)
         paths = (*reversed(self.network.by_name), *self.network.groups)
         known = [each[start:] for each in paths if each.startswith(frame.prefix)]
@@ -358,14 +361,14 @@ class Expansion:
         mine = [layer for layer in network.layers[first:] if layer.holds_weights]
         if len(network.layers) == first:
             return
+        self._require(target, entry.share, frame)
         part = network.part(target)
-        if part is None:
-            self._missing(target, entry.share, frame)
-        theirs = [layer for layer in part.layers if layer.holds_weights] if part else []
+        assert part
+        theirs = [layer for layer in part.layers if layer.holds_weights]
         group = network.groups.get(target)
         if group and group.copies and len(theirs) != len(mine):
             theirs = theirs[-len(theirs) // group.copies :]  # a repeat's name stands for its last
-        self._steps += len(part.layers) if part else 0
+        self._spend(len(part.layers))
         each_copy = entry.repeat and theirs and len(mine) % len(theirs) == 0
         if not theirs or not (len(mine) == len(theirs) or (each_copy and mine)):
             cause = (

@@ -54,7 +54,7 @@ class Expression:
         self._vet(self.tree, 0)
 
     def _unreadable(self) -> Problem:
-        is_shape = re.search(r"×|\dx|x\d| x ", self.text)
+        is_shape = re.search(r"×|\dx|x\d| x |\d \d", self.text)
         fix = "write a shape as 32x32x3, or with commas if it has names: n,n,3"
         cause = f"{quoted(self.text)} is not a number, a shape or an expression"
         return Problem("bad-expression", cause, fix if is_shape else _SYNTAX)

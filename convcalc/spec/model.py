@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from convcalc.diagnostics import Diagnostic, Span
+from convcalc.diagnostics import NOWHERE, Diagnostic, Span
 from convcalc.layers import Operation
 from convcalc.layers.kind import Spelling
 from convcalc.quantities import DEFAULT_DTYPE
@@ -72,6 +72,7 @@ class Block:
 class Spec:
     def __init__(self, overrides: Overrides) -> None:
         self.overrides = overrides
+        self.start = NOWHERE
         self.name = ""
         self.description = ""
         self.layout: Layout | None = None  # in which the spec's own shapes are written

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from itertools import pairwise
 
 from convcalc.diagnostics import COMMAND_LINE, Problem, Source, Span
@@ -11,22 +12,20 @@ from convcalc.layers.options import folded
 from convcalc.spec.document import Mapping, Node, Sequence
 
 _WORD = re.compile(r"\S+")
-_BRACKET = re.compile(r"[\[\]()]")
-_LONGEST_LINE = 100_000
+_BRACKET = re.compile(r"[\[\](){}]")
+_LONGEST_LINE = 10_000
+_ANSWER = r"(?:^\{?|,)\s*([\w-]+)\s*[:=]\s*(.*?)(?=,\s*[\w-]+\s*[:=]|\}?$)"
 
 
 def words_of(line: Span) -> list[Span]:
     """Split at spaces outside brackets."""
     text, number, column, source = line.text, line.line, line.column, line.source
-    if len(text) > _LONGEST_LINE:
-        cause = f"a one-line layer has more than {_LONGEST_LINE:,} characters"
-        raise Problem("limit", cause, "shorten it", line)
     if not _BRACKET.search(text):
         return [Span(m[0], number, column + m.start(), source) for m in _WORD.finditer(text)]
     words, start, depth = [], 0, 0
     for found in _WORD.finditer(text):
         start = start if depth else found.start()
-        depth = max(depth + sum(1 if b in "[(" else -1 for b in _BRACKET.findall(found[0])), 0)
+        depth = max(depth + sum(1 if b in "[({" else -1 for b in _BRACKET.findall(found[0])), 0)
         if not depth:
             words.append(line.part(start, found.end()))
     if depth:
@@ -36,9 +35,13 @@ def words_of(line: Span) -> list[Span]:
 
 def split_layer(line: Span) -> tuple[list[Span], list[tuple[Span, Node]]]:
     """The kind and its positional options, then the `key=value` pairs."""
+    if len(line.text) > _LONGEST_LINE:
+        cause = f"a one-line layer has more than {_LONGEST_LINE:,} characters"
+        raise Problem("limit", cause, "write it as a mapping", line)
     positional: list[Span] = []
     pairs: list[tuple[Span, Node]] = []
     for word in words_of(line):
+        word.text = word.text.removesuffix(",")  # as typed after a Python call's fashion
         key, equals, value = word.text.partition("=")
         if equals and not (key and value):
             cause = "an option is written `key=value`, with no spaces around the `=`"
@@ -46,6 +49,11 @@ def split_layer(line: Span) -> tuple[list[Span], list[tuple[Span, Node]]]:
             fix = f"write `{mended}`" if mended != line.text else "give both key and value"
             raise Problem("bad-value", cause, fix, word)
         if equals and key[0] not in "([" and value[0] != "=" and key[-1] not in "<>!":
+            if key == "expect" and (answers := list(re.finditer(_ANSWER, value))):
+                inner = word.part(len(key) + 1)
+                fields = [(inner.part(*x.span(1)), inner.part(*x.span(2))) for x in answers]
+                pairs.append((word.part(0, len(key)), Mapping(list(fields), inner)))
+                continue
             at = word.column + len(key) + 1
             word.text = key
             pairs.append((word, Span(value, word.line, at, word.source)))
@@ -56,6 +64,23 @@ def split_layer(line: Span) -> tuple[list[Span], list[tuple[Span, Node]]]:
         else:
             positional.append(word)
     return positional, pairs
+
+
+def rejoined(items: list[Node], is_start: Callable[[str], bool]) -> list[Node]:
+    """Undo the cuts that YAML makes in `[conv 6 (3, 3), add from=a,b]`, at every comma."""
+    whole: list[Node] = []
+    for item in items:
+        last = whole[-1] if whole else None
+        if isinstance(item, Span) and isinstance(last, Span) and item.line == last.line:
+            gap = item.column - last.column - len(last.text)
+            is_open = last.text.count("(") > last.text.count(")")
+            is_tail = gap == 1 and "=" in last.text and not is_start(item.text.partition(" ")[0])
+            if (is_open or is_tail) and len(last.text) < _LONGEST_LINE:
+                text = last.text + ",".ljust(gap) + item.text
+                whole[-1] = Span(text, last.line, last.column, last.source)
+                continue
+        whole.append(item)
+    return whole
 
 
 def _starts_layer(word: str, layer: list[Span]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence as Texts
 
-from convcalc.diagnostics import NOWHERE, Problem, Source, Span
+from convcalc.diagnostics import Problem, Source, Span
 from convcalc.phrases import listed, quoted, suggestion
 from convcalc.spec.answers import option_answer
 from convcalc.spec.blocks import Survey, read_blocks, spelled_rank
@@ -55,7 +55,6 @@ class _Parser:
         self.names = Vocabulary()
         self.fields: dict[str, Node] = {}
         self.input_names = [INPUT]
-        self.start = NOWHERE
         self.new_names: list[Span] = []  # set from outside, and not among the spec's `vars`
 
     def report(self, problem: Problem) -> None:
@@ -69,7 +68,7 @@ class _Parser:
         self.fields = fields_of(
             mapping_of(root, "a spec", example), TOP_KEYS, "a spec", self.report
         )
-        self.start = span_of(root)
+        self.spec.start = span_of(root)
         for key in ("layout", "vars", "blocks", "outputs", "ignore"):
             if key in self.fields and is_null(self.fields[key]):
                 del self.fields[key]
@@ -124,6 +123,9 @@ class _Parser:
         written: dict[str, Node] = {}
         if isinstance(node, Mapping):
             written = {name: value for name, (_, value) in pairs_of(node, self.report).items()}
+            if {"width", "channels"} <= written.keys() or {"length", "channels"} <= written.keys():
+                cause = "a mapping under `input` names several inputs, not the axes of one"
+                raise Problem("ambiguous", cause, "write one shape, as in 32x32x3", node.span)
             if PREVIOUS in written:
                 raise Problem("reserved-name", "`previous` is reserved", "rename it", node.span)
         elif node is not None:
@@ -138,7 +140,7 @@ class _Parser:
         given = self._given_inputs(written)
         if not written and not given:
             fix = "add its shape, as in `input: 32x32x3`"
-            raise Problem("missing-key", "the spec has no `input`", fix, self.start)
+            raise Problem("missing-key", "the spec has no `input`", fix, self.spec.start)
         inputs, own = [], {}
         for name in self.input_names:
             if name in written:
@@ -176,7 +178,7 @@ class _Parser:
         )
         if "layers" not in fields:
             fix = "list them under `layers:`, as in `- conv 6 5x5`"
-            raise Problem("missing-key", "the spec has no `layers`", fix, self.start)
+            raise Problem("missing-key", "the spec has no `layers`", fix, self.spec.start)
         reader = EntryReader(blocks, self.names, self.input_names, self.report)
         spec.entries = reader.read(fields["layers"])
         Survey(self.report).check(spec.entries, blocks)

@@ -204,6 +204,8 @@ class Vocabulary:
     def _unknown(self, name: str, words: Collection[str]) -> Problem:
         if name == COPY:
             fix = "`i` exists only on a layer with `repeat`; pass it to a block as an argument"
+        elif words and folded(name) in KINDS:
+            fix = f"write `{name}` as a layer of its own"
         elif re.fullmatch(r"\w+[xX]\w+[xX]\d+", name):
             fix = "a shape with names is written with commas: n,n,3"
         else:
