@@ -1,0 +1,7 @@
+- id: convcalc
+  name: convcalc check
+  description: Check network specs for errors, failed expectations and design faults.
+  entry: convcalc check --skip-others
+  language: python
+  files: (?i)\.ya?ml$
+  require_serial: true
