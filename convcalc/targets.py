@@ -16,7 +16,7 @@ from convcalc.spec.model import Overrides, Spec
 # Those that are not ONNX or Keras 3 are recognised in order to be refused by name.
 MODEL_SUFFIXES = (".onnx", ".keras", ".h5", ".hdf5", ".pt", ".pth", ".pt2", ".pkl", ".ckpt")
 _KERAS_CONFIG = rb'(?s)(?:\xef\xbb\xbf)?\s*\{.{0,2000}?"class_name"\s*:'
-_CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
+_CALLABLE = r"(?:[^\W\d][\w.]*|[\w./-]+\.py):[^\W\d][\w.]*"
 _SHAPE = r"[\[(].*|\d[\dxX×*,]*|\w+(?:,\w+)+"
 
 

@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from helpers import oracle, run
+from helpers import oracle, run, run_process
 
 import convcalc
 
@@ -303,3 +303,11 @@ def test_wrong_arguments():
         with pytest.raises(ValueError, match="without the batch"):
             convcalc.from_torch(nn.ReLU(), shape)
     assert "without the batch" in refusal(nn.Conv2d(3, 4, 1), (1, 3, 8, 8))
+
+
+def test_a_file_in_another_folder(tmp_path):
+    oracle("torch")
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "mine.py").write_text("import torch\nnet = torch.nn.Linear(4, 2)\n")
+    result = run_process("models/mine.py:net", "--input=4", "--expect=params=10", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr

@@ -60,7 +60,7 @@ def _options(layer: Layer) -> dict[str, str]:
     if "shape" in options:
         options["shape"] = str(layer.shape)
     if operation.value("rate") is not None:
-        options["rate"] = f"{float(operation.value('rate')):g}"
+        options["rate"] = spelled(operation.value("rate"))
     frozen = bool(layer.params) and not layer.context.trainable
     return options | {"trainable": spelled(not frozen), "shared": spelled(bool(layer.shares))}
 

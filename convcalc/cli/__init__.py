@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli.common import CANNOT_RUN, CannotRun, complete_network
+from convcalc.cli.status import CANNOT_RUN, CannotRun
 from convcalc.phrases import nearest
 from convcalc.spec.library import bundled
 
@@ -54,6 +54,8 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def shell_complete(self, ctx: click.Context, incomplete: str) -> list[Any]:
+        from convcalc.cli.common import complete_network
+
         commands = super().shell_complete(ctx, incomplete)
         return commands or complete_network(ctx, None, incomplete)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.diagnostics import SpecError
 from convcalc.homework.matrices import Request, apply
 from convcalc.render.matrices import record, report
@@ -40,7 +40,7 @@ def command(words: tuple[str, ...], sums: bool, form: str, **options: Any) -> No
     except SpecError as error:
         common.stop_on_bad_options(error.diagnostics)
         common.report_on_stderr(error.diagnostics)
-        sys.exit(common.FAILED)
+        sys.exit(status.FAILED)
     if form == "json":
         common.print_json(record(applied, sums))
     else:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from convcalc.analysis import analyse
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.diagnostics import ERROR, Diagnostic
 from convcalc.phrases import counted
 from convcalc.render.findings import annotation, confirmed_lines, findings_lines
@@ -110,7 +110,7 @@ def command(
     for path, is_optional in with_progress(files.items(), len(files), "Checking"):
         run.check(path, is_optional)
     for error in run.unreadable:
-        common.CannotRun.of(error).show()
+        status.CannotRun.of(error).show()
     failed = bool(run.findings if strict else run.errors)
     terminal = Terminal()
     notes: list[Line] = [[(f"Note: {printable(remark)}", "")] for remark in run.remarks]
@@ -124,5 +124,5 @@ def command(
         found = findings_lines(run.findings, terminal.prose_width)
         terminal.print(spaced(run.confirmed, found, notes, summary))
     if not (run.checked or run.unreadable or skip_others):
-        raise common.CannotRun(f"found no spec in {', '.join(paths)}")
-    sys.exit(common.CANNOT_RUN if run.unreadable else common.FAILED if failed else 0)
+        raise status.CannotRun(f"found no spec in {', '.join(paths)}")
+    sys.exit(status.CANNOT_RUN if run.unreadable else status.FAILED if failed else 0)

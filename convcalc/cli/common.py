@@ -1,4 +1,4 @@
-"""What the commands share: the NETWORK argument, the options that change it, and exit status."""
+"""What the commands share: the NETWORK argument, the options that change it, and reporting."""
 
 from __future__ import annotations
 
@@ -6,35 +6,21 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from convcalc.cli.status import CANNOT_RUN, FAILED, CannotRun
 from convcalc.diagnostics import Diagnostic
 from convcalc.network import Network
 from convcalc.phrases import quoted
 from convcalc.quantities import BITS, DEFAULT_DTYPE
 from convcalc.render.terminal import Terminal
-from convcalc.render.text import printable
 from convcalc.spec.library import bundled
 from convcalc.spec.model import Overrides, Spec
 from convcalc.targets import parse_target
 
-FAILED, CANNOT_RUN = 1, 2
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class CannotRun(click.ClickException):
-    exit_code = CANNOT_RUN
-
-    @classmethod
-    def of(cls, error: OSError) -> CannotRun:
-        where = f"{error.filename}: " if error.filename else ""
-        hint = "; `convcalc check` takes folders" if isinstance(error, IsADirectoryError) else ""
-        return cls(f"{where}{error.strerror or error}{hint}")
-
-    def show(self, file: IO[Any] | None = None) -> None:
-        Terminal(sys.stderr).print([[("error: ", "bold red"), (printable(self.message), "")]])
 
 
 def complete_network(ctx: click.Context, param: object, incomplete: str) -> list[Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from convcalc.checks.diff import compare
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.network import Network
 from convcalc.render import difference as render
 from convcalc.render.terminal import Terminal
@@ -62,4 +62,4 @@ def command(before: str, after: str, form: str, exit_code: bool, **options: Any)
         terminal.write_document(render.markdown(difference))
     else:
         terminal.print(render.text(difference, terminal.width))
-    sys.exit(common.FAILED if exit_code and difference.exists else 0)
+    sys.exit(status.FAILED if exit_code and difference.exists else 0)

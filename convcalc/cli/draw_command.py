@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.render.terminal import Terminal
 from convcalc.spec.model import Overrides
 
@@ -27,12 +27,12 @@ def _is_untouched_drawing(path: Path) -> bool:
 
 def _check_output(path: Path, force: bool) -> None:
     if path.suffix.lower() not in (".svg", *_PAGES):
-        raise common.CannotRun(
+        raise status.CannotRun(
             f"{path} must end in .svg or .html; for PDF or PNG, convert the SVG, "
             "as in `rsvg-convert -f pdf -o net.pdf net.svg`"
         )
     if path.exists() and not force and not (path.is_file() and _is_untouched_drawing(path)):
-        raise common.CannotRun(
+        raise status.CannotRun(
             f"{path} was not drawn by convcalc, or has been edited since; "
             "choose another name, or replace it with --force"
         )

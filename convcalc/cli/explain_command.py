@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.network import Layer, Network
 from convcalc.phrases import quoted, suggestion
 from convcalc.render import working
@@ -22,7 +22,7 @@ def _chosen(network: Network, names: tuple[str, ...]) -> list[Layer]:
             layers += part.layers
         elif not network.errors:
             fix = suggestion(name, [*network.groups, *network.by_name])
-            raise common.CannotRun(f"there is no layer {quoted(name)}; {fix}")
+            raise status.CannotRun(f"there is no layer {quoted(name)}; {fix}")
     return layers
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.phrases import counted
 from convcalc.render.terminal import Terminal
 from convcalc.render.text import printable
@@ -40,7 +40,7 @@ def command(model: str, output: str, force: bool, **overrides: Any) -> None:
       convcalc import torchvision.models:resnet18 --input 224x224x3
     """
     if output != "-" and os.path.lexists(output) and not force:
-        raise common.CannotRun(f"{output} exists; choose another name, or replace it with --force")
+        raise status.CannotRun(f"{output} exists; choose another name, or replace it with --force")
     network = common.whole_network([model], Overrides(**overrides))
     notes = [f"Imported from {os.path.basename(model)}.", *network.remarks]
     comments = [line for note in notes for line in textwrap.wrap(printable(note), _COMMENT_WIDTH)]

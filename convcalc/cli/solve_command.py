@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from convcalc.cli import common
+from convcalc.cli import common, status
 from convcalc.diagnostics import Problem
 from convcalc.homework.solver import Unknown, candidates, solve
 from convcalc.render.solutions import solution_lines, solution_record
@@ -48,11 +48,11 @@ def command(
         )
         if spec.errors:
             common.report_on_stderr(build(spec).errors)
-            sys.exit(common.FAILED)
+            sys.exit(status.FAILED)
         tried, count = candidates(spec, unknowns)
     except Problem as problem:
         common.report_on_stderr([problem.diagnostic()])
-        sys.exit(common.CANNOT_RUN)
+        sys.exit(status.CANNOT_RUN)
     outcome = solve(spec, with_progress(tried, count, "Searching"), strict)
     faults = [miss.fault for miss in outcome.nearest[:1] if miss.fault]
     common.stop_on_bad_options([fault for fault in faults if fault.rule == "unknown-layer"])
@@ -61,4 +61,4 @@ def command(
     else:
         terminal = Terminal()
         terminal.print(solution_lines(outcome, count, terminal.prose_width))
-    sys.exit(0 if outcome.solutions else common.FAILED)
+    sys.exit(0 if outcome.solutions else status.FAILED)

@@ -102,7 +102,11 @@ class _Board:
     def show_steps_of(self, label: str, term: int) -> None:
         """The intermediate results that a formula gave names to."""
         for part in _parts(term, self.known):
-            if part.operation == SYMBOL and part.operands:
+            if (
+                part.operation == SYMBOL
+                and part.operands
+                and id(part.operands[0]) not in self.known
+            ):
                 self._write(label, part.name, part.operands[0])
 
     def _write(self, label: str, name: str, term: int) -> None:

@@ -14,10 +14,16 @@ from convcalc.phrases import by, listed
 from convcalc.shapes import Axes, Shape
 from convcalc.terms import exact_div
 
-SCALE = Option("scale", RATIOS, None, "the factor", ("scale_factor",), "r", label="{}")
+SCALE = Option("scale", RATIOS, None, "the factor", ("scale_factor",), "scale", label="{}")
 SIZE = Option("size", SIZES, None, "the output's size", (), "size")
 BLOCK = Option(
-    "scale", SIZES, REQUIRED, "the factor", ("upscale_factor", "downscale_factor"), "r", label="{}"
+    "scale",
+    SIZES,
+    REQUIRED,
+    "the factor",
+    ("upscale_factor", "downscale_factor"),
+    "scale",
+    label="{}",
 )
 MODE = Option(
     "mode",

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from convcalc.geometry import Window
 from convcalc.layers import Operation
+from convcalc.layers.options import spelled
 from convcalc.network import Layer, Network
 from convcalc.phrases import by
 from convcalc.render.text import in_bytes
@@ -47,8 +48,7 @@ def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple
         value = given.get(option.name, option.default)
         values = value if isinstance(value, tuple) else (value,)
         if option.label and set(values) != {option.default}:
-            decimals = [f"{float(v):g}" if option.name == "rate" else v for v in values]
-            words.append(option.label.format(_per_axis(decimals)))
+            words.append(option.label.format(_per_axis(list(map(spelled, values)))))
     return tuple(words)
 
 

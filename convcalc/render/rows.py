@@ -73,7 +73,8 @@ def rows(network: Network, depth: int | None = None) -> list[Row]:
             found.append(_single(layers[0], read))
         else:
             found.append(_folded(network, name, layers, list(dict.fromkeys(read))))
-        row_names |= dict.fromkeys(layers, name)
+        # A folded row's name stands for its output only.
+        row_names |= {layer: layer.name for layer in layers} | {found[-1].output: name}
     return found
 
 

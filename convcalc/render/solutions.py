@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
 from convcalc.homework.solver import Miss, Outcome, Values
+from convcalc.layers.options import spelled
 from convcalc.phrases import counted
 from convcalc.render.findings import finding_lines
 from convcalc.render.text import Line, hanging
 from convcalc.spec.arithmetic import Number
 
 _SHORTEST_RANGE, _SHORTEST_STEPPED = 3, 9
-
-
-def _number(value: Number) -> str:
-    """Values come from decimals, so each has an exact decimal form."""
-    if isinstance(value, int):
-        return str(value)
-    places = next(n for n in range(1, 500) if (value * 10**n).denominator == 1)
-    return f"{Decimal(f'{value * 10**places}e-{places}'):f}"
 
 
 def _ranges(values: Sequence[Number]) -> Iterator[str]:
@@ -33,13 +25,13 @@ def _ranges(values: Sequence[Number]) -> Iterator[str]:
             end += 1
         if end - start + 1 < (_SHORTEST_RANGE if step == 1 else _SHORTEST_STEPPED):
             end = start
-        steps = f" in steps of {_number(step)}" * (step != 1)
-        yield _number(values[start]) + f" to {_number(values[end])}{steps}" * (end > start)
+        steps = f" in steps of {spelled(step)}" * (step != 1)
+        yield spelled(values[start]) + f" to {spelled(values[end])}{steps}" * (end > start)
         start = end + 1
 
 
 def _assigned(values: Values) -> str:
-    return ", ".join(f"{name} = {_number(value)}" for name, value in values.items())
+    return ", ".join(f"{name} = {spelled(value)}" for name, value in values.items())
 
 
 def _solution_texts(solutions: list[Values]) -> Iterator[str]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 import yaml
@@ -27,14 +26,6 @@ def _shape(shape: Shape) -> str:
     return "x".join(map(str, shape.numbers))
 
 
-def _value(value: Any) -> str:
-    """1/5 is written 0.2, and 1/3 stays."""
-    is_decimal = (
-        isinstance(value, Fraction) and 10_000 % value.denominator == 0 and abs(value) < 1e9
-    )
-    return str(float(value)) if is_decimal else spelled(value)
-
-
 def _shortest(option: Option, value: Any) -> Any:
     """[3, 3] is 3, and a padding of [[1, 1], [0, 0]] is [1, 0]."""
     if not option.type.per_axis or not isinstance(value, tuple):
@@ -52,7 +43,7 @@ def stated_options(layer: Layer) -> dict[str, str]:
             default = operation.value(option.follows) if option.follows else option.default
             if value != _shortest(option, default):
                 is_shape = option.type.is_shape and -1 not in value
-                stated[name] = "x".join(map(str, value)) if is_shape else _value(value)
+                stated[name] = "x".join(map(str, value)) if is_shape else spelled(value)
     return stated
 
 

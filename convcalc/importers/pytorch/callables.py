@@ -37,7 +37,8 @@ def _users_code(doing: str, fix: str) -> Iterator[None]:
 
 def _find(module_name: str, path: str) -> Any:
     if os.path.isfile(module_name):
-        module_name = module_name.removesuffix(".py")
+        folder, module_name = os.path.split(module_name.removesuffix(".py"))
+        sys.path.insert(0, os.path.abspath(folder))
     fix = "run convcalc in the folder that holds it, with the packages that it needs installed"
     with _users_code(f"importing {module_name}", fix):
         found = import_module(module_name)

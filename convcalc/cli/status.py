@@ -1,0 +1,26 @@
+"""Exit statuses, and the error of a command that could not run."""
+
+from __future__ import annotations
+
+import sys
+from typing import IO, Any
+
+import click
+
+from convcalc.render.terminal import Terminal
+from convcalc.render.text import printable
+
+FAILED, CANNOT_RUN = 1, 2
+
+
+class CannotRun(click.ClickException):
+    exit_code = CANNOT_RUN
+
+    @classmethod
+    def of(cls, error: OSError) -> CannotRun:
+        where = f"{error.filename}: " if error.filename else ""
+        hint = "; `convcalc check` takes folders" if isinstance(error, IsADirectoryError) else ""
+        return cls(f"{where}{error.strerror or error}{hint}")
+
+    def show(self, file: IO[Any] | None = None) -> None:
+        Terminal(sys.stderr).print([[("error: ", "bold red"), (printable(self.message), "")]])
