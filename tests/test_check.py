@@ -1,10 +1,13 @@
+import io
 import json
+import sys
 
 import jsonschema
 import pytest
 import yaml
 from helpers import ROOT, run, spec
 
+from convcalc.render import terminal
 from convcalc.spec.library import bundled
 
 GOOD, BAD = spec("8x8", "conv 4 3"), spec("8x8", "conv 4 9")
@@ -136,3 +139,13 @@ def test_bundled_specs_meet_the_schema(validator, name):
 )
 def test_schema_knows_each_kinds_options(validator, layer, is_valid):
     assert validator.is_valid({"input": "8x8", "layers": [layer]}) == is_valid
+
+
+def test_a_long_run_shows_progress_on_a_terminal(monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(terminal, "_PATIENCE", -1)
+    monkeypatch.setenv("TERM", "xterm")
+    assert list(terminal.with_progress(range(5), 5, "Checking")) == [0, 1, 2, 3, 4]
+    assert "Checking" in screen.getvalue()

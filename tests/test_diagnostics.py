@@ -4,7 +4,7 @@ import json
 
 import pytest
 import yaml
-from helpers import errors, spec
+from helpers import errors, run, spec
 
 import convcalc
 
@@ -173,3 +173,9 @@ def test_a_mismatch_names_branches_fork_and_sizes_that_work():
 )
 def test_files_that_are_no_spec(text, rule):
     assert [error.rule for error in errors(text)] == [rule]
+
+
+def test_a_block_with_a_failed_branch_is_not_summed():
+    text = spec("4x4", "b expect.params=84", blocks="{b: [conv 1 9, conv 1 1 from=input]}")
+    findings = json.loads(run("-", "--format=json", stdin=text).stdout)["findings"]
+    assert [finding["rule"] for finding in findings] == ["does-not-fit"]

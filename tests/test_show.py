@@ -184,13 +184,22 @@ def test_an_ascii_terminal(command):
 
 
 @pytest.mark.parametrize("form", ["table", "json"])
-def test_a_closed_pipe_is_no_error(form):
-    words = ["4", "relu", "repeat=20000", "--depth=all", "--format", form]
+@pytest.mark.parametrize("params", [0, 1])
+def test_a_closed_pipe_leaves_the_exit_status_as_it_is(form, params):
+    words = [
+        "4",
+        "relu",
+        "repeat=9000",
+        "--depth=all",
+        "--format",
+        form,
+        f"--expect=params={params}",
+    ]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-m", "convcalc", *words], cwd=ROOT, **pipes) as process:
         process.stdout.readline()
         process.stdout.close()
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert (process.stderr.read(), process.wait()) == (b"", params)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from functools import cache
-from typing import TYPE_CHECKING, TextIO, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TextIO, TypeVar
 
 from convcalc.render.text import Line, plain
 
@@ -79,14 +79,19 @@ class Terminal:
         except UnicodeEncodeError:
             lacking = {ord(c): to for c, to in _ASCII.items() if not c.encode(encoding, "ignore")}
             text = text.translate(lacking).encode(encoding, "replace").decode(encoding)
-        self.stream.write(text)
-        self.stream.flush()
+        self._send(self.stream, text)
 
     def write_document(self, text: str) -> None:
         """Output for other programs is UTF-8, whatever the terminal's encoding."""
-        self.stream.flush()
-        self.stream.buffer.write(text.encode("utf-8", "replace"))
-        self.stream.flush()
+        self._send(self.stream.buffer, text.encode("utf-8", "replace"))
+
+    def _send(self, stream: IO[Any], data: str | bytes) -> None:
+        try:
+            stream.write(data)
+            stream.flush()
+        except BrokenPipeError:
+            # The reader has what it wanted; the exit status still tells of the spec.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.stream.fileno())
 
 
 def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -7,9 +7,17 @@ from convcalc.layers.kind import COMMON_KEYS, find_kind
 from convcalc.limits import MAX_DEPTH, MAX_LAYERS, MAX_NAME, too_deep, too_many_layers
 from convcalc.phrases import quoted
 from convcalc.spec.document import Mapping, Node, Sequence
-from convcalc.spec.entries import EntryReader, read_ignored, reported
+from convcalc.spec.entries import EntryReader, read_ignored
 from convcalc.spec.model import Block, Entry
-from convcalc.spec.nodes import Report, fields_of, mapping_of, names_of, pairs_of, value_text
+from convcalc.spec.nodes import (
+    Report,
+    fields_of,
+    mapping_of,
+    names_of,
+    pairs_of,
+    reported,
+    value_text,
+)
 from convcalc.spec.values import IN_CHANNELS, Reading, Vocabulary, check_name
 
 BLOCK_KEYS = ("args", "layers", "ignore", "description")

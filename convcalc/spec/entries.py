@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
 
 from convcalc.diagnostics import WARNING_RULES, Problem, Span
 from convcalc.layers import Kind, Operation
 from convcalc.layers.kind import COMMON_KEYS, find_kind, unknown_kind
 from convcalc.layers.operation import missing_option
 from convcalc.layers.options import COUNT, INDEX, LIKE, REQUIRED, Option, folded
-from convcalc.limits import MAX_LAYERS, MAX_NAME, too_many_layers
+from convcalc.limits import MAX_LAYERS, too_many_layers
 from convcalc.phrases import counted, listed, quoted, suggestion
 from convcalc.quantities import EXPECT_KEYS
 from convcalc.spec.answers import Answer, answer, expect_key
 from convcalc.spec.document import Mapping, Node, Sequence, is_null, span_of
-from convcalc.spec.model import INPUT, PREVIOUS, Block, Entry
+from convcalc.spec.model import Block, Entry
+from convcalc.spec.naming import Naming
 from convcalc.spec.nodes import (
     Report,
     fields_of,
     mapping_of,
     names_of,
     repeated_key,
+    reported,
     stray_key,
     text_of,
     value_text,
@@ -34,14 +33,6 @@ from convcalc.spec.values import COPY, IN_CHANNELS, Formula, Reading, Setting, V
 Pairs = list[tuple[Span, Node]]
 _folded = lru_cache(maxsize=1024)(folded)
 _find_kind = lru_cache(maxsize=1024)(find_kind)
-
-
-@contextmanager
-def reported(report: Report) -> Iterator[None]:
-    try:
-        yield
-    except Problem as problem:
-        report(problem)
 
 
 def read_ignored(node: Node) -> frozenset[str]:
@@ -79,10 +70,8 @@ class EntryReader:
         self.blocks = blocks
         self.names = Vocabulary([IN_CHANNELS], names)
         self.copy_names = Vocabulary([COPY], self.names)
-        self.inputs = inputs
         self.report = report
-        self.taken: dict[str, Span] = {}
-        self.misread: set[str] = set()  # texts that may have been meant as names
+        self.naming = Naming(inputs, report)
         self.operations: dict[object, Operation] = {}
 
     def read(self, node: Node) -> list[Entry]:
@@ -92,18 +81,19 @@ class EntryReader:
         if len(node.items) > MAX_LAYERS:
             raise too_many_layers(node.span)
         entries = []
-        for item in rejoined(
-            node.items, lambda word: word in self.blocks or bool(_find_kind(word))
-        ):
+        for item in rejoined(node.items, self._is_type):
             entry = Entry(span_of(item))
             entries.append(entry)
             try:
                 self._read_entry(entry, item)
             except Problem as problem:
                 self._fail(entry, problem)
-        self._name_the_unnamed(entries)
-        self._check_references(entries)
+        self.naming.name_the_unnamed(entries)
+        self.naming.check_references(entries)
         return entries
+
+    def _is_type(self, word: str) -> bool:
+        return word in self.blocks or _find_kind(word) is not None
 
     def _fail(self, entry: Entry, problem: Problem) -> None:
         entry.is_broken = True
@@ -145,13 +135,13 @@ class EntryReader:
                 return text_of(value, "`type`")
         fix = "add one, as in `{type: conv, filters: 6, kernel: 5}`"
         for key, value in item.pairs:
-            self.misread.add(span_of(value).text)
+            self.naming.misread.add(span_of(value).text)
             if stray := stray_key(item, key, value):
                 raise stray
             if " " in key.text and key is item.pairs[0][0]:
                 fix = "in a one-line layer write options as `key=value`, not `key: value`"
                 fix += " (`expect.params=156`)" * ("expect" in key.text)
-            elif _find_kind(key.text) or key.text in self.blocks:
+            elif self._is_type(key.text):
                 fix = f"write `type: {key.text}` with the options beside it"
         raise Problem("missing-key", "this layer has no `type`", fix)
 
@@ -177,7 +167,7 @@ class EntryReader:
                 elif name:
                     fields.setdefault(name, value)
             except Problem as problem:
-                self.misread.add(span_of(value).text)
+                self.naming.misread.add(span_of(value).text)
                 stray = stray_key(item, key, value) if isinstance(item, Mapping) else None
                 self._fail(entry, stray or problem.at(key))
         if dotted and not entry.is_broken:
@@ -203,9 +193,9 @@ class EntryReader:
 
     def _read_common(self, entry: Entry, key: str, value: Node, names: Vocabulary) -> None:
         if key == "name":
-            entry.name = self._claim(text_of(value, "a name"))
+            entry.name = self.naming.claim(text_of(value, "a name"))
         elif key == "from":
-            entry.sources = names_of(value, "`from`", self.taken)
+            entry.sources = names_of(value, "`from`", self.naming.taken)
             if not entry.sources:
                 raise Problem("bad-value", "`from` names no layer", "name one, or remove it")
         elif key == "share":
@@ -218,21 +208,6 @@ class EntryReader:
             entry.repeat = self.names.setting(value_text(value), Reading.COUNT)
         elif key != "type":
             setattr(entry, key, names.setting(value_text(value), Reading.PLAIN))
-
-    def _claim(self, name: Span) -> str:
-        text = name.text
-        if not text or len(text) > MAX_NAME:
-            raise Problem("bad-value", f"a name has 1 to {MAX_NAME:,} characters", "rename it")
-        if "，" in text and "：" in text:  # full-width punctuation swallowed the next option
-            raise Problem("syntax", f"{quoted(text)} runs on", "write `name: NAME, key: value`")
-        if text in (INPUT, PREVIOUS) or text in self.inputs:
-            cause = f"`{text}` already names an input or the layer before"
-            raise Problem("reserved-name", cause, "choose another name")
-        if text in self.taken:
-            cause = f"{quoted(text)} already names the layer on line {self.taken[text].line}"
-            raise Problem("repeated-name", cause, "rename one of them")
-        self.taken[text] = name
-        return text
 
     def _read_option(self, entry: Entry, option: Option, node: Node, names: Vocabulary) -> None:
         if option is LIKE:
@@ -282,45 +257,6 @@ class EntryReader:
                     kind.options[name].checked(setting.formula.constant)
                 except Problem as problem:
                     self._fail(entry, problem.at(setting.span))
-
-    def _name_the_unnamed(self, entries: list[Entry]) -> None:
-        counts: dict[str, int] = {}
-        taken = {*self.taken, *self.inputs}
-        for entry in entries:
-            while not entry.name:
-                label = entry.label
-                counts[label] = count = counts.get(label, 0) + 1
-                name = f"{label}_{count}" if label[-1].isdecimal() else f"{label}{count}"
-                if name not in taken:
-                    entry.name = name
-                    taken.add(name)
-
-    def _check_references(self, entries: list[Entry]) -> None:
-        """A path's first step must exist. The rest is known only once blocks are expanded."""
-        earlier = dict.fromkeys(name.partition(".")[0] for name in self.inputs)
-        names_are_sure = True
-        for entry in entries:
-            own = entry.name.partition(".")[0]
-            for name in filter(None, (*entry.sources, entry.like, entry.share)):
-                head = name.text.partition(".")[0]
-                if head in earlier or folded(head) in (INPUT, PREVIOUS):
-                    continue
-                if name is entry.share and entry.repeat and head == own:
-                    continue
-                entry.is_broken = True
-                if names_are_sure and head not in self.misread:
-                    self.report(self._unknown_layer(name, head, earlier))
-            earlier[own] = None
-            names_are_sure = names_are_sure and bool(
-                entry.spelling or entry.block or entry.name in self.taken
-            )
-
-    def _unknown_layer(self, name: Span, head: str, earlier: dict[str, Any]) -> Problem:
-        if head in self.taken:
-            cause = f"{quoted(head)} is not an earlier layer: it is on line {self.taken[head].line}"
-            return Problem("unknown-layer", cause, "move it above this one", name)
-        fix = suggestion(head, [*reversed(earlier), INPUT, PREVIOUS])
-        return Problem("unknown-layer", f"no earlier layer here is named {quoted(head)}", fix, name)
 
 
 @lru_cache(maxsize=4096)

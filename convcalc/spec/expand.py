@@ -10,13 +10,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from convcalc.diagnostics import Problem, Span
+from convcalc.diagnostics import Problem
 from convcalc.layers import Operation
 from convcalc.layers.joins import Mismatch
-from convcalc.layers.options import FLAG, INDEX, Option, Value, folded
+from convcalc.layers.options import FLAG, INDEX, Option, Value
 from convcalc.limits import MAX_LAYERS, MAX_NAME, too_many_layers
-from convcalc.network import Context, Group, Layer, Network
-from convcalc.phrases import counted, listed, quoted, suggestion
+from convcalc.network import Context, Layer, Network
+from convcalc.phrases import listed, quoted, suggestion
 from convcalc.shapes import Shape
 from convcalc.spec.answers import Answer
 from convcalc.spec.layouts import (
@@ -25,32 +25,20 @@ from convcalc.spec.layouts import (
     in_shown_layout,
     input_shapes,
 )
-from convcalc.spec.model import INPUT, PREVIOUS, Block, Entry, Spec
+from convcalc.spec.model import Block, Entry, Spec
 from convcalc.spec.parse import MOST_ERRORS
+from convcalc.spec.paths import Frame, Paths
+from convcalc.spec.sharing import share_weights
 from convcalc.spec.values import COPY, IN_CHANNELS, AlreadyReported, Scope, Setting
 
 _REPEAT = Option("repeat", INDEX, 1, "")
 _WHEN = Option("when", FLAG, True, "")
 _TRAINABLE = Option("trainable", FLAG, True, "")
-# Skipped layers, block uses and a join's inputs take time too, though they make no rows.
-_MAX_STEPS = 4 * MAX_LAYERS
 Sources = tuple[Layer, ...]
 
 
 class _Stop(Exception):
     """A limit was reached, so there is no point in going on."""
-
-
-class _Frame:
-    """One run of a block, or of the top level."""
-
-    __slots__ = ("context", "input", "prefix", "scope")
-
-    def __init__(self, prefix: str, source: Layer | None, scope: Scope, context: Context) -> None:
-        self.prefix = prefix
-        self.input = source
-        self.scope = scope
-        self.context = context
 
 
 def _checked(option: Option, setting: Setting, scope: Scope) -> Any:
@@ -74,10 +62,9 @@ class Expansion:
         self.mismatches: dict[int, Mismatch] = {}  # by their places among the errors
         self.skipped_answers = False
         self._globals = Scope()
-        self._failed: set[str] = set()
+        self._paths = Paths(network)
         self._reported: set[tuple[int, int, str]] = set()
         self._operations: dict[object, Operation] = {}
-        self._steps = 0
         if not any(error.rule == "limit" for error in spec.errors):
             with suppress(_Stop):
                 self._run_spec(values, shapes)
@@ -93,11 +80,6 @@ class Expansion:
         if problem.rule == "limit" or len(errors) >= MOST_ERRORS:
             raise _Stop
 
-    def _spend(self, steps: int) -> None:
-        self._steps += steps
-        if self._steps > _MAX_STEPS:
-            raise too_many_layers()
-
     def _run_spec(self, values: Mapping[str, Value], shapes: Sequence[Shape]) -> None:
         spec, network, scope = self.spec, self.network, self._globals
         for name, setting in spec.variables.items():
@@ -109,7 +91,7 @@ class Expansion:
                 scope.broken.add(name)
                 if isinstance(problem, Problem):
                     self._report(problem)
-        frame = _Frame("", None, Scope(scope), Context(ignored=spec.ignored))
+        frame = Frame("", None, Scope(scope), Context(ignored=spec.ignored))
         try:
             for each, shape in zip(spec.inputs, shapes or input_shapes(spec, scope)):
                 network.add_input(each.name, shape).span = each.setting.span
@@ -117,7 +99,9 @@ class Expansion:
                 return
             frame.input = network.inputs[0]
             last = self._run_entries(spec.entries, frame)
-            outputs = [layer for name in spec.outputs for layer in self._find(name, frame, last)]
+            outputs = [
+                layer for name in spec.outputs for layer in self._paths.find(name, frame, last)
+            ]
             network.declared_outputs = outputs or ([last] if last else [])
             self._expect(spec.answers, "", scope)
             if not network.errors:
@@ -132,7 +116,7 @@ class Expansion:
         if spec.changed_by:
             self.skipped_answers = self.skipped_answers or bool(answers)
             return
-        self._spend(len(answers))
+        self._paths.spend(len(answers))
         for answer in answers:
             expectation = answer.expectation(path, scope)
             if spec.layout is not spec.shown_layout and (part := network.part(path)):
@@ -151,7 +135,7 @@ class Expansion:
         own = [each for each in network.expectations if (each.part, each.key) not in replaced]
         network.expectations = own + given
 
-    def _run_entries(self, entries: list[Entry], frame: _Frame) -> Layer | None:
+    def _run_entries(self, entries: list[Entry], frame: Frame) -> Layer | None:
         previous = frame.input
         for entry in entries:
             path = frame.prefix + entry.name
@@ -163,7 +147,7 @@ class Expansion:
             except AlreadyReported:
                 previous = None
             if previous is None:
-                self._failed.add(path)
+                self._paths.failed.add(path)
         return previous
 
     @staticmethod
@@ -172,42 +156,46 @@ class Expansion:
         spans |= {name: setting.span for name, setting in entry.settings.items()}
         return problem.at(spans.get(problem.option) or entry.span)
 
-    def _run_entry(self, entry: Entry, path: str, frame: _Frame, previous: Layer | None) -> Layer:
+    def _run_entry(self, entry: Entry, path: str, frame: Frame, previous: Layer | None) -> Layer:
         if entry.is_broken:
             raise AlreadyReported
         sources = self._sources(entry, frame, previous)
         frame.scope[IN_CHANNELS] = channels = sources[0].shape.channels
-        first = len(self.network.layers)
+        first, failures = len(self.network.layers), len(self._paths.failed)
         if entry.repeat:
             output = self._run_copies(entry, path, frame, sources, previous)
         else:
             output = self._run_once(entry, path, frame, sources, previous)
+        if len(self.network.layers) == first or len(self._paths.failed) > failures:
+            return output  # with rows skipped or missing, there is nothing to match or to sum
         if entry.share:
-            self._share(entry, path, frame, first)
-        if entry.answers and (len(self.network.layers) > first or entry.block):
+            share_weights(self._paths, entry, path, frame, first)
+        if entry.answers:
             frame.scope[IN_CHANNELS] = channels
             self._expect(entry.answers, path, frame.scope)
         return output
 
-    def _sources(self, entry: Entry, frame: _Frame, previous: Layer | None) -> Sources:
+    def _sources(self, entry: Entry, frame: Frame, previous: Layer | None) -> Sources:
         if not entry.sources:
             if previous is None:
                 raise AlreadyReported
             return (previous,)
-        found = [layer for name in entry.sources for layer in self._find(name, frame, previous)]
+        found = [
+            layer for name in entry.sources for layer in self._paths.find(name, frame, previous)
+        ]
         if not found:
             cause = "`from` finds no layer, as the repeat that it names has no copies"
             raise Problem("unknown-layer", cause, "repeat it at least once", option="from")
         return tuple(found)
 
     def _run_copies(
-        self, entry: Entry, path: str, frame: _Frame, sources: Sources, previous: Layer | None
+        self, entry: Entry, path: str, frame: Frame, sources: Sources, previous: Layer | None
     ) -> Layer:
         assert entry.repeat
         copies = _checked(_REPEAT, entry.repeat, frame.scope)
         if copies > MAX_LAYERS:
             raise too_many_layers(entry.repeat.span)
-        self._spend(1)
+        self._paths.spend(1)
         first = len(self.network.layers)
         output = sources[0] if copies else self._passed_on(sources, previous)
         # Each copy takes the one before it in place of `previous`, or else of its first input.
@@ -217,27 +205,27 @@ class Expansion:
             frame.scope[IN_CHANNELS] = sources[0].shape.channels
             previous = output = self._run_once(entry, f"{path}.{copy}", frame, sources, previous)
             sources = (*sources[:chained], output, *sources[chained + 1 :])
-        return self._group(path, entry, copies, first, output)
+        return self._paths.group(path, entry, copies, first, output)
 
     def _run_once(
-        self, entry: Entry, path: str, frame: _Frame, sources: Sources, previous: Layer | None
+        self, entry: Entry, path: str, frame: Frame, sources: Sources, previous: Layer | None
     ) -> Layer:
-        self._spend(len(sources))
+        self._paths.spend(len(sources))
         if len(path) > MAX_NAME:
             cause = f"a layer's path has more than {MAX_NAME:,} characters"
             raise Problem("limit", cause, "use shorter names")
         first, scope, context = len(self.network.layers), frame.scope, frame.context
         if entry.when and not _checked(_WHEN, entry.when, scope):
-            return self._group(path, entry, None, first, self._passed_on(sources, previous))
+            return self._paths.group(path, entry, None, first, self._passed_on(sources, previous))
         if entry.trainable and not _checked(_TRAINABLE, entry.trainable, scope):
             context = context._replace(trainable=False)
         if entry.ignored:
             context = context._replace(ignored=context.ignored | entry.ignored)
         if entry.block:
             output = self._run_block(entry, entry.block, path, scope, context, sources)
-            return self._group(path, entry, None, first, output)
+            return self._paths.group(path, entry, None, first, output)
         operation = entry.operation or self._operation(entry, scope)
-        like = self._find_one(entry.like, frame, previous) if entry.like else None
+        like = self._paths.find_one(entry.like, frame, previous) if entry.like else None
         try:
             if self.spec.layout is None:
                 check_rank(self.spec, self.network, operation, sources[0].shape)
@@ -285,17 +273,10 @@ class Expansion:
                 except Problem as problem:
                     self._report(problem, context)
                     raise AlreadyReported from None
-        output = self._run_entries(block.entries, _Frame(path + ".", sources[0], scope, context))
+        output = self._run_entries(block.entries, Frame(path + ".", sources[0], scope, context))
         if output is None:
             raise AlreadyReported
         return output
-
-    def _group(self, path: str, entry: Entry, copies: int | None, first: int, last: Layer) -> Layer:
-        network = self.network
-        if path in network.groups or path in network.by_name:
-            raise Problem("repeated-name", f"two layers are named {path}", "rename one of them")
-        network.groups[path] = Group(entry.label, copies, first, len(network.layers), last)
-        return last
 
     @staticmethod
     def _passed_on(sources: Sources, previous: Layer | None) -> Layer:
@@ -307,79 +288,6 @@ class Expansion:
             cause = "a skipped join passes `previous` on, but that is not among its inputs"
             raise Problem("bad-value", cause, "move it right after one of them", option="from")
         return previous
-
-    def _find_one(self, name: Span, frame: _Frame, previous: Layer | None) -> Layer:
-        found = self._find(name, frame, previous)
-        if len(found) != 1:
-            cause = f"{quoted(name.text)} stands for {counted(len(found), 'layer')}"
-            raise Problem("bad-value", cause, "name one of them", name)
-        return found[0]
-
-    def _find(self, name: Span, frame: _Frame, previous: Layer | None) -> list[Layer]:
-        path = frame.prefix + name.text
-        layer = self._at(path)
-        if layer is None and (word := folded(name.text)) in (INPUT, PREVIOUS):
-            layer = frame.input if word == INPUT else previous
-            if layer is None:
-                raise AlreadyReported
-        if layer:
-            return [layer]
-        paths = [path]
-        for _ in range(name.text.split(".").count("*")):
-            paths = [copy for each in paths for copy in self._copies(each, name, frame)]
-        return [self._require(each, name, frame) for each in paths]
-
-    def _at(self, path: str) -> Layer | None:
-        group = self.network.groups.get(path)
-        return group.output if group else self.network.by_name.get(path)
-
-    def _copies(self, path: str, name: Span, frame: _Frame) -> list[str]:
-        head, _, tail = path.partition(".*")
-        group = self.network.groups.get(head)
-        self._require(head, name, frame)
-        if group is None or group.copies is None:
-            cause = f"`*` stands for the copies of a repeat, and {head} is not one"
-            raise Problem("unknown-layer", cause, "remove the `*`", name)
-        self._spend(group.copies)
-        return [f"{head}.{copy}{tail}" for copy in range(group.copies)]
-
-    def _require(self, path: str, name: Span, frame: _Frame) -> Layer:
-        if layer := self._at(path):
-            return layer
-        steps = path.split(".")
-        if any(".".join(steps[: end + 1]) in self._failed for end in range(len(steps))):
-            raise AlreadyReported
-        start = len(frame.prefix)
-        paths = (*reversed(self.network.by_name), *self.network.groups)
-        known = [each[start:] for each in paths if each.startswith(frame.prefix)]
-        cause = f"no earlier layer has the path {quoted(path[start:])}"
-        raise Problem("unknown-layer", cause, suggestion(path[start:], known), name)
-
-    def _share(self, entry: Entry, path: str, frame: _Frame, first: int) -> None:
-        assert entry.share
-        network, target = self.network, frame.prefix + entry.share.text
-        mine = [layer for layer in network.layers[first:] if layer.holds_weights]
-        if len(network.layers) == first:
-            return
-        self._require(target, entry.share, frame)
-        part = network.part(target)
-        assert part
-        theirs = [layer for layer in part.layers if layer.holds_weights]
-        group = network.groups.get(target)
-        if group and group.copies and len(theirs) != len(mine):
-            theirs = theirs[-len(theirs) // group.copies :]  # a repeat's name stands for its last
-        self._spend(len(part.layers))
-        each_copy = entry.repeat and theirs and len(mine) % len(theirs) == 0
-        if not theirs or not (len(mine) == len(theirs) or (each_copy and mine)):
-            cause = (
-                f"{path} has {counted(len(mine), 'layer')} with weights, "
-                f"and {target} has {len(theirs) or 'none'}"
-            )
-            fix = "share with a layer or block whose weights have the same shapes"
-            raise Problem("bad-share", cause, fix, entry.share)
-        for place, layer in enumerate(mine):
-            if (original := theirs[place % len(theirs)]) is not layer:
-                layer.share(original)
 
 
 def unchecked_remark(spec: Spec) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 
 from convcalc.diagnostics import Problem, Span
 from convcalc.layers.options import folded
@@ -12,6 +13,14 @@ from convcalc.spec.document import Mapping, Node, Sequence, is_null, span_of
 
 Report = Callable[[Problem], None]
 _DEEPEST_LIST = 3
+
+
+@contextmanager
+def reported(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        report(problem)
 
 
 def text_of(node: Node, what: str) -> Span:

@@ -9,10 +9,18 @@ from convcalc.phrases import listed, quoted, suggestion
 from convcalc.spec.answers import option_answer
 from convcalc.spec.blocks import Survey, read_blocks, spelled_rank
 from convcalc.spec.document import Mapping, Node, is_null, span_of
-from convcalc.spec.entries import EntryReader, read_answers, read_ignored, reported
+from convcalc.spec.entries import EntryReader, read_answers, read_ignored
 from convcalc.spec.inputs import Input, Layout
 from convcalc.spec.model import INPUT, PREVIOUS, Overrides, Spec
-from convcalc.spec.nodes import fields_of, mapping_of, names_of, pairs_of, text_of, value_text
+from convcalc.spec.nodes import (
+    fields_of,
+    mapping_of,
+    names_of,
+    pairs_of,
+    reported,
+    text_of,
+    value_text,
+)
 from convcalc.spec.values import Reading, Vocabulary, check_name
 
 TOP_KEYS = (
@@ -184,7 +192,7 @@ class _Parser:
         Survey(self.report).check(spec.entries, blocks)
         spec.spelled_rank = spelled_rank(spec.entries)
         if "outputs" in fields:
-            spec.outputs = names_of(fields["outputs"], "`outputs`", reader.taken)
+            spec.outputs = names_of(fields["outputs"], "`outputs`", reader.naming.taken)
 
     def _checks(self) -> None:
         spec = self.spec
