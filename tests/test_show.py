@@ -86,7 +86,7 @@ def test_rows_that_worked_come_before_the_error():
 @pytest.mark.parametrize("form", ["markdown", "latex"])
 def test_exports_carry_the_tables_numbers(form):
     def numbers(text):
-        return re.findall(r"\d[\d,.]*\d|\d", text.split("✓")[0])
+        return re.findall(r"\d[\d,.]*\d|\d", text.split("✓")[0].replace("4pt", ""))
 
     assert numbers(run("vgg16", "--format", form).stdout) == numbers(
         run("vgg16", columns=120).stdout

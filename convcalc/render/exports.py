@@ -66,6 +66,7 @@ def latex(network: Network, depth: int | None = None) -> str:
     alignment = "l" * TEXT_COLUMNS + "r" * (len(TITLES) - TEXT_COLUMNS)
     lines = [rf"\noindent {title}{latex_text(sheet.inputs)}", ""]
     lines += [
+        r"{\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\noindent\begin{{tabular}}{{{alignment}}}",
         r"\hline",
         latex_row(TITLES),
@@ -73,7 +74,7 @@ def latex(network: Network, depth: int | None = None) -> str:
     ]
     lines += [*map(latex_row, zip(*sheet.columns)), r"\hline"]
     lines += [latex_row(sheet.totals), r"\hline"] * any(sheet.totals)
-    lines.append(r"\end{tabular}")
+    lines.append(r"\end{tabular}}")
     for label, text in _summary(sheet):
         lines += ["", rf"\noindent\textbf{{{label}}}: {latex_text(text)}"]
     return "\n".join(lines) + "\n"
