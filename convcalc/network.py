@@ -258,6 +258,11 @@ class Network:
         inside = [layer for layer in self.layers if layer.name.startswith(path + ".")]
         return Part(inside, inside[-1]) if inside else None
 
+    def paths(self) -> list[str]:
+        """Those of the layers and of the blocks around them, the outermost first."""
+        blocks = [path for path, group in self.groups.items() if group.end > group.first]
+        return sorted([*(x.name for x in self.layers), *blocks], key=lambda path: path.count("."))
+
     def readers(self) -> dict[Layer, list[Layer]]:
         found: dict[Layer, list[Layer]] = {}
         for layer in self.layers:

@@ -42,4 +42,4 @@ def suggestion(word: str, known: Iterable[str], otherwise: str = "") -> str:
     names = list(islice(known, _MOST_COMPARED))
     if match := nearest(word, names):
         return f"did you mean `{match}`?"
-    return otherwise or f"use {listed(names, 'or', most=24)}"
+    return otherwise or f"use {listed(names, 'or', most=12)}"

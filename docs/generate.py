@@ -16,7 +16,8 @@ incoming channels, F for the filters, V for the kernel's volume and P for the ou
 Every kind takes the [common keys](specs.md#layers), and two checks: `in_channels` (or
 `in_features`) must equal what arrives, and `in_shape` ties a layer to one input shape. A kind that
 works on maps may be spelled with `1d`, `2d` or `3d`, which must then match its input. Letter case,
-`-` and `_` do not matter, so `MaxPool2d` is `maxpool`. Options marked † change no number."""
+`-` and `_` do not matter, so `MaxPool2d` is `maxpool`. Options marked † change no number.
+`activation` takes the name of any activation function under [Pointwise](#pointwise)."""
 
 
 def option_row(kind: Kind, option: Option) -> str:

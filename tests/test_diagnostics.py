@@ -179,3 +179,26 @@ def test_a_block_with_a_failed_branch_is_not_summed():
     text = spec("4x4", "b expect.params=84", blocks="{b: [conv 1 9, conv 1 1 from=input]}")
     findings = json.loads(run("-", "--format=json", stdin=text).stdout)["findings"]
     assert [finding["rule"] for finding in findings] == ["does-not-fit"]
+
+
+def test_a_bad_variable_is_found_behind_another_error():
+    assert [x.line for x in errors(spec("8x8", "conv 4 99", "conv z 3", vars="{z: 0}"))] == [4, 5]
+
+
+def test_shrinking_to_one_position_is_not_offered_as_a_fix():
+    (error,) = errors(spec("16x16x4", "conv 4 3", "add from=previous,input"))
+    assert "3×3×4" not in error.fix
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"),
+    [
+        ("8x8 conv 8 3 same", "`padding=same`"),
+        ("8x8 conv 8 3 stride 2", "`stride=2`"),
+        ("8x8x3 Conv2d 3 16 3", "channels out"),
+        ("8x8 conv 8 3 activation=prelu", "layer of its own"),
+        ("8x8 conv 8 3 --expect macs=1", "`multiplies`"),
+    ],
+)
+def test_habits_from_elsewhere_get_our_spelling(words, fix):
+    assert fix in run(*words.split()).output

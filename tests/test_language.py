@@ -49,6 +49,10 @@ def test_layouts(shape, layout, layer, size, channels):
         spec("64x56x56", "relu"),
         spec("1x3x32x32", "conv 1 1"),
         spec("1,024", "relu"),
+        spec("1x16000", "conv1d 16 1"),
+        spec("3x16x112x112", "conv3d 16 3"),
+        spec("9x9", "conv 1 k*k", vars="{k: 3}"),
+        spec("n*n*3", "fc 4", vars="{n: 8}"),
         spec("{height: 8, width: 8, channels: 3}", "fc 2"),
         spec("784", "reshape 28x28", "conv 8 3"),
         spec("6272", "reshape 128x7x7", "conv 8 3"),
@@ -116,6 +120,17 @@ def test_commas_in_one_line_layers(layers):
     result = convcalc.loads(f"input: 9x9\nlayers: {layers}")
     assert (names(result), result.totals.params) == (["a", "add1", "relu1"], 20)
     assert not result.findings
+
+
+def test_star_in_brackets_still_means_by():
+    assert network("9x9", "conv 1 (3*3)").totals.weights == 9
+
+
+def test_none_asks_for_the_default_but_not_of_a_flag():
+    blocks = "{b: {args: {s: None}, layers: [maxpool 2 stride=s]}}"
+    assert network("8x8", "b", "b s=None", blocks=blocks).layers[-1].shape.size == (2, 2)
+    assert network("5x1", "Conv1DTranspose 1 2 s=3 padding=None").layers[0].shape.size == (15,)
+    assert errors(spec("8", "dense 2 bias=None"))[0].rule == "bad-value"
 
 
 def test_anchors_and_merges():

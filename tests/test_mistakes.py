@@ -38,6 +38,14 @@ def test_lenets_mixed_convention_names_only_its_two_layers():
         ("resnet152", "params=60344232", "running statistics"),
         ("10 dense 10 name=a dense 10 share=a", "params=220", "not shared"),
         ("227x227x3 conv 96 11 stride=4", "params=105705600", "not shared between positions"),
+        ("resnet50", "params=25.5M", "cut off"),
+        ("vgg16", "memory=528MB", "MB and MiB"),
+        ("300x300x3 fc 100", "params=9000100", "input channels forgotten"),
+        ("32x32x3 conv 10 5", "params=76", "one filter"),
+        ("32x32x3 conv 10 5", "params=780", "each input channel"),
+        ("32x32x3 conv 10 5", "shape=28x28x30", "channels multiplied"),
+        ("32x32x3 conv 10 5", "shape=27x27x3", "+ 1 dropped and the channels kept"),
+        ("32x32x3 conv 10 5", "shape=1x28x28x10", "batch entry"),
         ("lenet", "params=246824", "as bytes"),
         ("lenet", "memory=61706", "not their bytes"),
         ("32x32x3 conv 8 5", "shape=27x27x8", "+ 1 dropped"),
@@ -102,7 +110,7 @@ def test_a_table_of_answers_has_one_first_wrong_row():
 def test_a_second_slip_is_not_put_down_to_the_first():
     _, second, total = notes("lenet", "C1.params=150", "C3.params=416", "params=59700")
     assert "input channels forgotten" in second[0]
-    assert "only follows" in total[0]
+    assert total == ["this only follows from the wrong params of C1 and params of C3"]
 
 
 def test_given_answers_replace_the_specs_own():

@@ -16,6 +16,7 @@ def solutions(words, **options):
         ("unet --input n,n,1 --for n=500..600 --strict", "n = 508, 524, 540, 556, 572, 588"),
         ("unet --input n,n,1 --for n=400..700 --strict", "n = 412 to 700 in steps of 16"),
         ("mobilenet_v1 --for width=0.25..1:0.25 --expect multiplies=..150M", "width = 0.25, 0.5"),
+        ("64,32,c conv 8 3 --for c=1..64 --expect params=2312", "c = 32"),
         ("9x9 conv 1 k --for k=3,11,5", "k = 3, 5"),
     ],
 )
@@ -56,6 +57,8 @@ def test_no_solution_gives_the_nearest():
         ("n dense m --for n=1..100000 --for m=1..100000", "10,000,000,000 candidates"),
         ("resnet152 --for base=1..100000", "100,000 candidates of 413 layers"),
         ("n dense 3 --for n=9..1", "holds no value"),
+        ("n dense 3 --for n=1..1,000", "not thousands"),
+        ("3,n,n conv 1 3 --for n=8..9", "channels first"),
         ("n dense 3 --for n", "NAME=VALUE"),
         ("lenet --for q=1..3", "no variable `q`"),
         ("n dense 3 --for n=1..3 --expect x.params=3", "no layer `x`"),

@@ -110,3 +110,10 @@ def test_ignore_on_a_layer_a_block_and_its_use():
 
 def test_declared_outputs_are_used():
     assert rules("9x9", "relu name=a", "relu name=b from=input", outputs="[a, b]") == []
+
+
+def test_causal_padding_written_out_is_sound():
+    join = "add from=previous,input"
+    assert rules("100x8", "pad1d [[2,0]]", "conv 8 3", join) == []
+    assert rules("100x8", "conv1d 8 3 padding=2", "crop trim=[[0,2]]", join) == []
+    assert rules("100x8", "pad1d [[0,2]]", "conv 8 3", join) == ["misaligned-join"]

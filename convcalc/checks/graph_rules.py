@@ -89,6 +89,10 @@ def _centre(axis: Axis, unit: int) -> tuple[int | Fraction, int] | None:
 
 def _misalignment(layer: Layer, roots: dict[Layer, int]) -> Fault | None:
     fields = [(source, f) for source, f in zip(layer.sources, layer.fields_read()) if f]
+    firsts = [field.axes[0] for _, field in fields]
+    ends = {x.start + x.size if isinstance(x, Regular) else None for x in firsts}
+    if len(layer.shape.size) == 1 and len(ends) == 1 and None not in ends:
+        return None  # causal padding, written out
     for axis, name in enumerate(AXIS_NAMES[len(layer.shape.size)]):
         # Equal strides keep their distance; unequal ones are furthest apart at an end.
         for unit in (0, layer.shape.size[axis] - 1):
@@ -117,7 +121,8 @@ def _misalignment(layer: Layer, roots: dict[Layer, int]) -> Fault | None:
 def misaligned_join(network: Network) -> Iterator[Fault]:
     """Branches of equal size can still be shifted against each other, so that a join combines
     features of different places. It is reported from one whole unit on, measured on the coarsest
-    grid that a branch went through. `causal` padding shifts on purpose and is left alone."""
+    grid that a branch went through. `causal` padding shifts on purpose and is left alone, as are
+    sequences whose fields end together."""
     shifted: set[Layer] = set()  # on purpose, or already reported
     roots = {each: 1 << at for at, each in enumerate(network.inputs)}
     for layer in network.layers:

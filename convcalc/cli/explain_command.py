@@ -21,7 +21,7 @@ def _chosen(network: Network, names: tuple[str, ...]) -> list[Layer]:
         if part := network.part(name):
             layers += part.layers
         elif not network.errors:
-            fix = suggestion(name, [*network.groups, *network.by_name])
+            fix = suggestion(name, network.paths())
             raise status.CannotRun(f"there is no layer {quoted(name)}; {fix}")
     return layers
 

@@ -38,7 +38,7 @@ def _own(layer: Layer, count: int) -> int:
 
 def _on_one_channel(layer: Layer, key: str) -> int:
     operation, x = layer.operation, layer.sources[0].shape
-    if not (layer.kernel_windows and operation.value("filters")):
+    if not (operation.value("filters") or (operation.kind.flattens and x.size)):
         return 0
     try:
         plain = operation.changed(groups=None, fan_in=None, in_channels=None, in_shape=None)
@@ -76,6 +76,22 @@ def _per_position(layer: Layer, count: int) -> int:
 SLIPS = (
     Slip("less the biases of {}", _BIASES, "bias", lambda layer: -layer.biases),
     Slip("plus the biases of {}", ("weights",), "bias", lambda layer: layer.biases),
+    Slip(
+        "with a bias for each input channel as well in {}",
+        _BIASES,
+        "bias",
+        lambda layer: (
+            layer.biases * (layer.sources[0].shape.channels - 1) * bool(layer.kernel_windows)
+        ),
+    ),
+    Slip(
+        "with only one filter counted in {}",
+        _PARAMS,
+        "filter",
+        lambda layer: (
+            (layer.params // layer.shape.channels - layer.params) * bool(layer.kernel_windows)
+        ),
+    ),
     Slip("plus biases that are switched off in {}", _BIASES, "bias", _absent_biases),
     Slip(
         "with one bias per layer instead of one per output in {}",
@@ -212,6 +228,11 @@ def _subsets(whole: _Applied, size: int) -> Iterator[_Applied]:
             yield _Applied(whole.slip, changes, None)
 
 
+def _add_up(aspects: set[str]) -> bool:
+    """Slips that each scale the same count multiply, so the sum of their changes means nothing."""
+    return "filter" not in aspects and aspects != {"weight", "position"}
+
+
 class _Search:
     def __init__(self, layers: Sequence[Layer], key: str, wanted: Quantity, dtype: str) -> None:
         self.key, self.wanted = key, wanted
@@ -227,6 +248,14 @@ class _Search:
             "flops": [(Fraction(1, 2), "halved: those are multiplies (MACs), often called FLOPs")],
             "memory": [(1 / size, f"as a count of parameters, not their bytes at {size} each")],
         }.get(key, in_bytes)
+        if key == "memory":
+            for power, prefix in enumerate("KMG", 1):
+                ratio, phrase = (
+                    Fraction(1000, 1024) ** power,
+                    f"with {prefix}B and {prefix}iB mixed up",
+                )
+                if 1000**power <= self.actual < 1000 ** (power + 1):
+                    self.scales += [(ratio, phrase), (1 / ratio, phrase)]
         if key == "trainable":
             layers = [layer for layer in layers if layer.context.trainable]
         applied = (
@@ -248,6 +277,9 @@ class _Search:
 
     def tiers(self) -> Iterator[list[str]]:
         """The causes that give the answer, a list for each degree of simplicity."""
+        low, high = self.wanted.low, self.wanted.high or 0
+        if 0 < self.actual - high < (high - low) // 2:
+            yield ["cut off instead of rounded"]
         yield [str(each) for each in self.wholes if self._gives(each)] + [
             phrase for scale, phrase in self.scales if self._gives(scale=scale)
         ]
@@ -259,7 +291,7 @@ class _Search:
             f"{one}, {'and ' * str(other).startswith('with')}{other}"
             for one, other in combinations(self.wholes + groups, 2)
             if one.slip.aspect != other.slip.aspect
-            and {one.slip.aspect, other.slip.aspect} != {"weight", "position"}
+            and _add_up({one.slip.aspect, other.slip.aspect})
             and self._gives(one, other)
         ] + [
             f"{each}, then {phrase}"

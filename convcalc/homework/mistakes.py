@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 
 from convcalc.checks.expectations import Verdict, admits, comparable, field_layer
 from convcalc.diagnostics import Diagnostic, Span
@@ -82,25 +83,25 @@ class _Inquiry:
         same = [each for each in earlier if each.expectation.key == key]
         return [each for each in same if each.part.output in before]
 
-    def origin(self, verdict: Verdict, earlier: Sequence[Verdict]) -> Verdict | None:
-        """The earlier wrong answer from which this one follows by correct steps."""
+    def origins(self, verdict: Verdict, earlier: Sequence[Verdict]) -> list[Verdict]:
+        """The earlier wrong answers from which this one follows by correct steps."""
         key, (layers, output) = verdict.expectation.key, verdict.part
         if key == "receptive_field":
             for each in reversed(self._upstream(verdict, earlier, key)):
                 if each.expectation.wanted and each.actual and verdict.actual:
                     offset = each.expectation.numbers[0] - each.actual[0]
                     if admits(verdict.expectation, tuple(n + offset for n in verdict.actual)):
-                        return each
-            return None
+                        return [each]
+            return []
         shapes = self._upstream(verdict, earlier, "shape")
         if shapes:
             seen = self.as_answered
             if output in seen and output in self.answered and key != "shape":
                 seen = seen | {output: _with_answered_size(seen[output], self.answered[output])}
             if self._gives(verdict, self.as_answered) or self._gives(verdict, seen):
-                return shapes[-1]
+                return shapes[-1:]
         if key == "shape":
-            return None
+            return []
         inside, spoilt = set(layers), {}
         for each in earlier:
             factor = {each.expectation.key: 1, **_SPOILS.get(each.expectation.key, {})}.get(key)
@@ -109,7 +110,7 @@ class _Inquiry:
                 spoilt[each.expectation.part] = each, error
         total = verdict.actual[0] + sum(error for _, error in spoilt.values())
         follows = admits(verdict.expectation, (total,))
-        return next((each for each, _ in spoilt.values() if follows), None)
+        return [each for each, _ in spoilt.values() if follows]
 
     def causes(self, verdict: Verdict) -> list[str]:
         found = next(filter(None, self._tiers(verdict)), [])
@@ -126,6 +127,7 @@ class _Inquiry:
             return
         if expectation.key == "shape":
             yield [f"{wanted} {phrase}" for phrase in self._own_size_slips(verdict)]
+            yield [f"{wanted} comes out with {phrase}" for phrase in self._two_size_slips(verdict)]
         else:
             layers, dtype = verdict.part.layers, self.network.dtype
             phrases = count_causes(layers, expectation.key, expectation.wanted[0], dtype)
@@ -141,6 +143,8 @@ class _Inquiry:
         orders = (shape._replace(channels_first=not first), shape._replace(size=shape.size[::-1]))
         if any(self._gives(verdict, {}, each) for each in orders):
             yield f"has the axes in the other order; here they are {' × '.join(shape.axis_names)}"
+        if verdict.expectation.numbers[1:] == shape.numbers:
+            yield "starts with a batch entry; shapes here are those of one sample"
         if not layer.sources:
             return
         cases = dict.fromkeys([case_of(layer), self.as_answered.get(layer, case_of(layer))])
@@ -151,6 +155,15 @@ class _Inquiry:
             for phrase, slip in SIZE_SLIPS.items():
                 if self._gives(verdict, {}, slipped(slip, case)):
                     yield f"comes out with {phrase} in {layer.name}{start}"
+
+    def _two_size_slips(self, verdict: Verdict) -> Iterator[str]:
+        """One in the size and another in the channels."""
+        layer = verdict.part.output
+        if layer.kernel_windows:
+            shapes = {phrase: slipped(slip, case_of(layer)) for phrase, slip in SIZE_SLIPS.items()}
+            for (one, a), (other, b) in combinations(shapes.items(), 2):
+                if self._gives(verdict, {}, a.to(a.size, b.channels)):
+                    yield f"{one} and {other} in {layer.name}"
 
     def _earlier_size_slips(self, verdict: Verdict) -> Iterator[list[str]]:
         """A slip in every layer's size, or failing that in one layer's."""
@@ -202,20 +215,22 @@ def diagnose(network: Network, verdicts: Sequence[Verdict]) -> list[Diagnostic]:
     """A finding for each failed expectation, with its cause where one is known."""
     inquiry = _Inquiry(network, verdicts)
     wrong = inquiry.wrong[: max(_LAYER_VISITS // (12 * len(network.layers) + 200), 1)]
-    roots: dict[int, Verdict] = {}
+    roots: dict[int, list[Verdict]] = {}
     for place, verdict in enumerate(wrong):
-        if origin := inquiry.origin(verdict, wrong[:place]):
-            roots[id(verdict)] = roots.get(id(origin), origin)
+        origins = inquiry.origins(verdict, wrong[:place])
+        roots[id(verdict)] = [root for each in origins for root in roots[id(each)] or [each]]
     notes: dict[int, list[str]] = {}
     for verdict in wrong:
-        if root := roots.get(id(verdict)):
-            notes[id(verdict)] = [f"this only follows from the wrong {root.subject}"]
+        if subjects := list(dict.fromkeys(root.subject for root in roots[id(verdict)])):
+            notes[id(verdict)] = [f"this only follows from the wrong {listed(subjects)}"]
             continue
         first, *others = inquiry.causes(verdict) or [""]
         own = notes[id(verdict)] = [first, *(f"or: {other}" for other in others)] if first else []
         if verdict is wrong[0] and len({each.expectation.part for each in inquiry.wrong}) > 1:
             own.append("this is the first wrong row")
-        if followers := [each.subject for each in wrong if roots.get(id(each)) is verdict]:
+        if followers := [
+            each.subject for each in wrong if set(map(id, roots[id(each)])) == {id(verdict)}
+        ]:
             own.append(f"these only follow from it: {listed(followers)}")
     # A line in a block fails once for each use, and is reported for the first.
     by_place: dict[Span, list[Verdict]] = {}

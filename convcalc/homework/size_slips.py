@@ -63,6 +63,12 @@ def _channels_kept(case: Case) -> Shape:
     return case.outcome.shape._replace(channels=case.inputs[0].channels)
 
 
+def _channels_multiplied(case: Case) -> Shape | None:
+    shape = case.outcome.shape
+    filters = case.operation.value("filters")
+    return shape._replace(channels=filters * case.inputs[0].channels) if filters else None
+
+
 def _output_padding_missing(case: Case) -> Shape | None:
     """Either the answer left the layer's out, or the layer lacks the one that the answer needs."""
     if not case.windows or not case.windows[0].transposed:
@@ -82,6 +88,7 @@ SIZE_SLIPS: dict[str, Slip] = {
     "`same` padding in place of the layer's own": _with(padding="same"),
     "the padding left out, as if `valid`": _with(padding=0),
     "the channels kept from the input": _channels_kept,
+    "the channels multiplied by those of the input": _channels_multiplied,
 }
 
 

@@ -36,6 +36,8 @@ class Unknown(NamedTuple):
         """`n=LO..HI`, `n=LO..HI:STEP`, or several values and ranges between commas."""
         try:
             name, ranges = assignment(span)
+            if re.search(r"\.\.\d{1,3},\d{3}\b|\b\d{1,3},\d{3}\.\.|,0\d", ranges.text):
+                raise Problem("ambiguous", "a comma parts values here, and not thousands", "")
             return cls(name.text, tuple(map(_run, ranges.text.split(","))), span)
         except Problem as problem:
             problem.fix = "write, say, n=200..260, width=0.25..1:0.05 or k=3,5,7"
@@ -78,6 +80,15 @@ class Outcome(NamedTuple):
     nearest: list[Miss]
 
 
+def _settle_layout(spec: Spec, names: list[str]) -> None:
+    """Judge the input's axis order once, on arbitrary values: `64,32,c` stays so at c = 32."""
+    network = Expansion(spec, {name: 101 + at for at, name in enumerate(names)}).network
+    for error in network.errors:
+        if error.rule == "ambiguous" and not network.inputs:
+            raise Problem(error.rule, "the input could be channels first", error.fix, error.span)
+    spec.guards_layout = False
+
+
 def candidates(spec: Spec, unknowns: Sequence[Unknown]) -> tuple[Iterator[Values], int]:
     """Every combination of values and their number, unless they would take too long."""
     size, span = prod(each.size for each in unknowns), unknowns[-1].span
@@ -87,6 +98,7 @@ def candidates(spec: Spec, unknowns: Sequence[Unknown]) -> tuple[Iterator[Values
     if size > MAX_CANDIDATES:
         cause = f"the search has {size:,} candidates, and at most {MAX_CANDIDATES:,} are tried"
         raise Problem("limit", cause, fix, span)
+    _settle_layout(spec, names)
     values = [each.values() for each in unknowns]
     samples = ([each[len(each) * part // 2 - 1] for each in values] for part in (1, 2))
     layers = max(len(Expansion(spec, dict(zip(names, x))).network.layers) for x in samples)

@@ -7,7 +7,7 @@ from typing import Any
 
 from convcalc.diagnostics import Problem
 from convcalc.layers.kind import KINDS, Kind, Outcome, Spelling
-from convcalc.layers.options import LIKE, REQUIRED
+from convcalc.layers.options import LIKE, NONE, REQUIRED
 from convcalc.limits import TOO_LARGE, too_many_digits
 from convcalc.phrases import counted
 from convcalc.shapes import Shape
@@ -27,7 +27,8 @@ class Operation:
     def __init__(self, kind: Kind, given: Mapping[str, Any], rank: int | None = None) -> None:
         self.kind = kind
         self.rank = rank
-        self.given = {name: kind.options[name].checked(value) for name, value in given.items()}
+        checked = ((name, kind.options[name].checked(value)) for name, value in given.items())
+        self.given = {name: value for name, value in checked if value is not None}
         self._outcomes: dict[object, Outcome] = {}
         self._settings: dict[int, dict[str, Any]] = {}
         for option in kind.own_options:
@@ -40,7 +41,8 @@ class Operation:
 
     @classmethod
     def spelled(cls, spelling: Spelling, given: dict[str, Any]) -> Operation:
-        return cls(spelling.kind, dict(spelling.defaults) | given, spelling.rank)
+        defaults = {name: x for name, x in spelling.defaults if given.get(name, NONE) == NONE}
+        return cls(spelling.kind, given | defaults, spelling.rank)
 
     def changed(self, **changes: Any) -> Operation:
         """A copy with other options. None restores an option's default."""

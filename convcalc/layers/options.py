@@ -16,6 +16,7 @@ from convcalc.shapes import AXIS_NAMES, MAX_RANK
 
 Value = int | Fraction | bool | str | tuple[Any, ...]
 REQUIRED: Any = object()
+NONE = "none"  # as an option's value, its default; frameworks take it for false on a flag
 
 
 def folded(word: str) -> str:
@@ -127,13 +128,16 @@ class Option(NamedTuple):
             value = words.get(folded(value), value)
         elif self.type is FLAG and value in (0, 1):
             value = bool(value)
+        is_optional = self.type is not FLAG and self.default is not REQUIRED
+        if value == NONE and is_optional and NONE not in words:
+            return None
         if self.type.accepts(value):
             is_list = self.type.is_shape or self.type is COUNTS
             return (value,) if is_list and not isinstance(value, tuple) else value
         fix = f"write, say, `{self.name}: {self.type.example}`"
         if isinstance(value, str) and words:
             fix = suggestion(value, words, fix)
-        elif isinstance(value, Fraction) and value > 0:
+        elif isinstance(value, Fraction) and value > 0 and self.type is not RATE:
             fix = "round it with `floor`, `ceil` or `round`, or divide with `//`"
         cause = f"`{self.name}` must be {self.type.wants}, not {quoted(spelled(value))}"
         raise Problem("bad-value", cause, fix, option=self.name)
@@ -171,6 +175,7 @@ ACTIVATION_SYNONYMS = {
     "hard_tanh": "hardtanh",
 }
 FUNCTIONS = choice(*ACTIVATIONS, "none", linear="none", identity="none", **ACTIVATION_SYNONYMS)
+FUNCTIONS = FUNCTIONS._replace(wants="an activation function, such as relu, or none")
 
 ACTIVATION = Option(
     "activation", FUNCTIONS, "none", "a function applied to the output", label="{}", inert=True

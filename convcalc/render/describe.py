@@ -25,10 +25,14 @@ def _per_axis(values: Sequence[object]) -> str:
     return str(values[0]) if len(set(values)) == 1 else by(values)
 
 
-def _padding(windows: tuple[Window, ...], word: object) -> list[str]:
-    sides = [(w.before, w.after) for w in windows if min(w.before, w.after) >= 0]
+def _amount(sides: list[tuple[int, int]]) -> str:
     amounts = [str(a) if a == b else f"{a}+{b}" for a, b in sides]
-    amount = ",".join(amounts[:1] if len(set(amounts)) == 1 else amounts)
+    return ",".join(amounts[:1] if len(set(amounts)) == 1 else amounts)
+
+
+def _padding(windows: tuple[Window, ...], word: object) -> list[str]:
+    sides = [(window.before, window.after) for window in windows]
+    amount = _amount(sides)
     if isinstance(word, str) and word != "valid":
         return [f"{word}={amount}"]
     return [f"pad {amount}"] if any(map(any, sides)) else []
@@ -43,7 +47,12 @@ def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple
             sign = "stride " if windows[0].transposed else "/"
             words.append(sign + _per_axis([window.stride for window in windows]))
     if "padding" in given:
-        words += _padding(windows, given["padding"])
+        words += [
+            x if "kernel" in given else x.removeprefix("pad ")
+            for x in _padding(windows, given["padding"])
+        ]
+    if "trim" in given:
+        words.append(f"trim {_amount([(-w.before, -w.after) for w in windows])}")
     for option in operation.kind.own_options:
         value = given.get(option.name, option.default)
         values = value if isinstance(value, tuple) else (value,)

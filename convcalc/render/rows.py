@@ -95,7 +95,8 @@ def type_words(network: Network, table: list[Row]) -> list[tuple[str, ...]]:
 
 def _source_words(row: Row) -> list[str]:
     block = row.name[: row.name.rfind(".") + 1]
-    names = [name.removeprefix(block) for name in row.sources]
+    short = (name.removeprefix(block) for name in row.sources)
+    names = [name if x.isdecimal() else x for name, x in zip(row.sources, short)]
     if len(names) > _MOST_SOURCES:
         names = [*names[:2], f"{len(names) - 3:,} more", names[-1]]
     names[0] = f"← {names[0]}"

@@ -9,7 +9,7 @@ from math import ceil, floor
 from typing import NamedTuple
 
 from convcalc.diagnostics import Problem, Span
-from convcalc.layers.options import SHAPE, SIZES, Option, folded, spelled
+from convcalc.layers.options import REQUIRED, SHAPE, SIZES, Option, folded, spelled
 from convcalc.phrases import quoted, suggestion
 from convcalc.quantities import EXPECT_KEYS, Expectation, Quantity
 from convcalc.spec.arithmetic import Number, exact, literal
@@ -22,6 +22,7 @@ _BYTE_UNITS = {"byte": 1, "bytes": 1} | {f"{prefix}b": scale for prefix, scale i
 _BYTE_UNITS |= {f"{prefix}ib": 1024**power for power, prefix in enumerate(_SCALES, 1)}
 _AMOUNT = r"(\d{1,3}(?:[, ]\d{3})+|\d[\d_]*|(?=\.\d))(?:\.(\d+))?(?:[eE]\+?(\d+))?\s*([a-zA-Z]*)"
 _COMPARISON = r"(<=|>=|≤|≥|<|>)\s*(.*)"
+_OTHER_NAMES = {"macs": "multiplies", "rf": "receptive_field", "size": "shape", "output": "shape"}
 _WHOLE_INPUT = ("null", "none", "~", "whole", "all", "global")
 
 Wanted = Callable[[Scope], tuple[Quantity, ...]]
@@ -42,7 +43,8 @@ class Answer(NamedTuple):
 def expect_key(key: Span) -> str:
     if folded(key.text) not in EXPECT_KEYS:
         cause = f"`expect` has no key {quoted(key.text)}"
-        raise Problem("unknown-key", cause, suggestion(key.text, EXPECT_KEYS), key)
+        meant = _OTHER_NAMES.get(folded(key.text), key.text)
+        raise Problem("unknown-key", cause, suggestion(meant, EXPECT_KEYS), key)
     return folded(key.text)
 
 
@@ -129,7 +131,7 @@ def _count(span: Span, key: str, names: Vocabulary) -> Wanted:
 
 def _sizes(span: Span, key: str, names: Vocabulary) -> Wanted:
     setting = names.setting(without_batch(span) or span, Reading.AXES)
-    option = Option(key, SHAPE if key == "shape" else SIZES, None, "")
+    option = Option(key, SHAPE if key == "shape" else SIZES, REQUIRED, "")
 
     def wanted(scope: Scope) -> tuple[Quantity, ...]:
         sizes = option.checked(setting.value(scope))

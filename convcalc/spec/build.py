@@ -82,4 +82,7 @@ def _nearest_that_works(start: Expansion, values: Mapping[str, Value], step: int
         if any(0 in shape.size for shape in shapes):
             return None
         trial = Expansion(start.spec, values, shapes)
-    return shapes[0]
+    # A branch that has shrunk to 1×1 fits anything, by broadcasting, and that is no remedy.
+    places = {start.network.errors[place].span for place in start.mismatches}
+    joins = [layer for layer in trial.network.layers if layer.span in places]
+    return None if any(None in layer.outcome.reads for layer in joins) else shapes[0]

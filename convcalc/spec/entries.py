@@ -8,7 +8,7 @@ from convcalc.diagnostics import WARNING_RULES, Problem, Span
 from convcalc.layers import Kind, Operation
 from convcalc.layers.kind import COMMON_KEYS, find_kind, unknown_kind
 from convcalc.layers.operation import missing_option
-from convcalc.layers.options import COUNT, INDEX, LIKE, REQUIRED, Option, folded
+from convcalc.layers.options import COUNT, INDEX, LIKE, NONE, REQUIRED, Option, folded
 from convcalc.limits import MAX_LAYERS, too_many_layers
 from convcalc.phrases import counted, listed, quoted, suggestion
 from convcalc.quantities import EXPECT_KEYS
@@ -153,7 +153,7 @@ class EntryReader:
         order = tuple(entry.block.args) if entry.block else order
         fields: dict[str, Node] = dict(zip(order, positional))
         if len(positional) > len(order) and (entry.spelling or entry.block):
-            self._fail(entry, _too_many(entry.label, order, positional[len(order)]))
+            self._fail(entry, _too_many(entry, order, positional))
         dotted: Pairs = []
         merged = item.merged if isinstance(item, Mapping) else ()
         for at, (key, value) in enumerate((*pairs, *merged) if merged else pairs):
@@ -218,7 +218,9 @@ class EntryReader:
             entry.settings[option.name] = Setting(_whole(span.text), span)
         elif _folded(span.text) in option.type.words:
             entry.settings[option.name] = Setting(Formula(span.text), span)
-        elif not (span.text and is_null(span)):  # null asks for the default, as in Keras
+        elif span.text and is_null(span):  # it asks for the default, as in Keras
+            entry.settings[option.name] = Setting(Formula(NONE), span)
+        else:
             entry.settings[option.name] = names.setting(span, _reading(option), option.type.words)
 
     def _complete(self, entry: Entry) -> None:
@@ -268,11 +270,20 @@ def _has_wildcard(entry: Entry) -> bool:
     return any("*" in source.text for source in entry.sources)
 
 
-def _too_many(label: str, order: tuple[str, ...], extra: Span) -> Problem:
-    cause = f"`{label}` takes {counted(len(order), 'option')} without a key"
+def _too_many(entry: Entry, order: tuple[str, ...], words: list[Span]) -> Problem:
+    extra, *rest = words[len(order) :]
+    cause = f"`{entry.label}` takes {counted(len(order), 'option')} without a key"
     cause += f" ({listed(order)})" * bool(order) + f", and {quoted(extra.text)} is one more"
-    if extra.text == "-" or _find_kind(extra.text):
+    options = entry.spelling.kind.spellings if entry.spelling else {}
+    owners = [x.name for x in options.values() if folded(extra.text) in x.type.words]
+    if owners:
+        fix = f"write `{owners[0]}={extra.text}`"
+    elif folded(extra.text) in options:
+        fix = f"write `{extra.text}={rest[0].text if rest else '…'}`"
+    elif extra.text == "-" or _find_kind(extra.text):
         fix = "give each layer a line of its own, with its dash under the one above"
+    elif {"filters", "units"} & options.keys() and all(x.text.isdecimal() for x in words):
+        fix = "leave the input's channels out, as they are known; write the rest as `key=value`"
     else:
         fix = "write the rest as `key=value`, and a value that holds spaces in brackets"
     return Problem("bad-value", cause, fix, extra)

@@ -13,7 +13,7 @@ from typing import Any
 from convcalc.diagnostics import Problem
 from convcalc.layers import Operation
 from convcalc.layers.joins import Mismatch
-from convcalc.layers.options import FLAG, INDEX, Option, Value
+from convcalc.layers.options import FLAG, INDEX, REQUIRED, Option, Value
 from convcalc.limits import MAX_LAYERS, MAX_NAME, too_many_layers
 from convcalc.network import Context, Layer, Network
 from convcalc.phrases import listed, quoted, suggestion
@@ -31,7 +31,7 @@ from convcalc.spec.paths import Frame, Paths
 from convcalc.spec.sharing import share_weights
 from convcalc.spec.values import COPY, IN_CHANNELS, AlreadyReported, Scope, Setting
 
-_REPEAT = Option("repeat", INDEX, 1, "")
+_REPEAT = Option("repeat", INDEX, REQUIRED, "")
 _WHEN = Option("when", FLAG, True, "")
 _TRAINABLE = Option("trainable", FLAG, True, "")
 Sources = tuple[Layer, ...]
@@ -128,7 +128,7 @@ class Expansion:
         given = []
         for path, answer in self.spec.given_answers:
             if network.part(path.text) is None:
-                fix = suggestion(path.text, [*network.groups, *network.by_name])
+                fix = suggestion(path.text, network.paths())
                 raise Problem("unknown-layer", f"there is no layer {quoted(path.text)}", fix, path)
             given.append(answer.expectation(path.text, self._globals))
         replaced = {(each.part, each.key) for each in given}
@@ -159,7 +159,14 @@ class Expansion:
     def _run_entry(self, entry: Entry, path: str, frame: Frame, previous: Layer | None) -> Layer:
         if entry.is_broken:
             raise AlreadyReported
-        sources = self._sources(entry, frame, previous)
+        try:
+            sources = self._sources(entry, frame, previous)
+        except AlreadyReported:
+            # Its options may have a fault of their own, whatever its input would have been.
+            always_runs = entry.spelling and not (entry.when or entry.repeat)
+            if always_runs and IN_CHANNELS not in entry.variables:
+                self._operation(entry, frame.scope)
+            raise
         frame.scope[IN_CHANNELS] = channels = sources[0].shape.channels
         first, failures = len(self.network.layers), len(self._paths.failed)
         if entry.repeat:

@@ -43,6 +43,10 @@ def without_batch(span: Span, entry: str = _UNKNOWN_BATCH) -> Span | None:
 
 
 def looks_channels_first(numbers: Axes) -> bool:
+    if len(numbers) == 2:  # mono or stereo audio
+        return numbers[0] <= 2 and numbers[1] >= 1000
+    if len(numbers) == 4:  # a grey or colour clip
+        return numbers[0] in (1, 3) and numbers[2] == numbers[3] >= 28
     if len(numbers) != 3:
         return False
     first, second, last = numbers
@@ -50,12 +54,13 @@ def looks_channels_first(numbers: Axes) -> bool:
 
 
 def which_layout(numbers: Axes, how: str) -> Problem:
+    axes = ("l", "hw", "dhw")[len(numbers) - 2]
     cause = (
         f"{by(numbers)} could be channels first, a {by(numbers[1:])} map with "
-        f"{counted(numbers[0], 'channel')}, or channels last, a {by(numbers[:2])} map with "
-        f"{counted(numbers[2], 'channel')}"
+        f"{counted(numbers[0], 'channel')}, or channels last, a {by(numbers[:-1])} map with "
+        f"{counted(numbers[-1], 'channel')}"
     )
-    return Problem("ambiguous", cause, f"say which, with `{how} chw` or `{how} hwc`")
+    return Problem("ambiguous", cause, f"say which, with `{how} c{axes}` or `{how} {axes}c`")
 
 
 class Input(NamedTuple):
@@ -82,28 +87,26 @@ class Input(NamedTuple):
             raise Problem("bad-value", cause, fix, self.setting.span)
         return numbers
 
-    def shape(self, scope: Scope, spelled_rank: int | None) -> Shape:
+    def shape(self, scope: Scope, spelled_rank: int | None, is_guarded: bool = True) -> Shape:
         """`spelled_rank` is the 1 of a first window layer that is spelled `conv1d`."""
         try:
-            return self._shape(self.numbers(scope), spelled_rank)
+            return self._shape(self.numbers(scope), spelled_rank, is_guarded)
         except Problem as problem:
             raise problem.at(self.setting.span) from None
 
-    def _shape(self, numbers: Axes, spelled_rank: int | None) -> Shape:
+    def _shape(self, numbers: Axes, spelled_rank: int | None, is_guarded: bool) -> Shape:
         count, layout = len(numbers), self.layout
         how = "--layout" if self.setting.span.source.is_command_line else "layout:"
         if layout:
             if count not in (1, len(layout.axes)):
                 cause = (
-                    f"the layout {layout.axes} has {len(layout.axes)} axes besides the batch, "
-                    f"but {by(numbers)} has {count}"
+                    f"the layout {'n' * layout.has_batch}{layout.axes} has {len(layout.axes)} axes "
+                    f"besides the batch, but the input has {count}: {by(numbers)}"
                 )
                 raise Problem("bad-value", cause, "give one number per axis, or another layout")
             return Shape.of(numbers, layout.channels_first)
         if count == 2 and spelled_rank != 1:
             return Shape(numbers, 1)
-        if looks_channels_first(numbers):
-            raise which_layout(numbers, how)
         if count == 4 and spelled_rank != 3:
             cause = f"{by(numbers)} could be a batch of images or one volume"
             fix = f"say which, with `{how} nchw`, `nhwc`, `dhwc` or `cdhw`"
@@ -112,4 +115,6 @@ class Input(NamedTuple):
             cause = f"{by(numbers[:8])} has more than three axes besides its channels"
             fix = f"if the first is the batch, say `{how} ncdhw` or `{how} ndhwc`"
             raise Problem("bad-value", cause, fix)
+        if is_guarded and looks_channels_first(numbers):
+            raise which_layout(numbers, how)
         return Shape.of(numbers)

@@ -16,9 +16,15 @@ def input_shapes(spec: Spec, scope: Scope) -> list[Shape]:
     first = bool(spec.shown_layout and spec.shown_layout.channels_first)
     shapes = []
     for each in spec.inputs:
-        shape = each.shape(scope, spec.spelled_rank)
+        shape = each.shape(scope, spec.spelled_rank, spec.guards_layout)
         own = spec.own_inputs.get(each.name)
-        if own and own is not each and each.layout and not spec.overrides.layout:
+        if (
+            own
+            and own is not each
+            and each.layout
+            and not spec.overrides.layout
+            and spec.guards_layout
+        ):
             _check_override(shape, each, own, scope)
         shapes.append(shape._replace(channels_first=first))
     return shapes

@@ -85,6 +85,7 @@ class Spec:
         self.answers: Sequence[Answer] = ()
         self.given_answers: list[tuple[Span, Answer]] = []  # each with its layer's path
         self.ignored: frozenset[str] = frozenset()
+        self.guards_layout = True  # against an input that looks channels-first
         self.spelled_rank: int | None = None
         self.changed_by: list[str] = []  # the options that make it another network
         self.remarks: list[str] = []

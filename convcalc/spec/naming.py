@@ -70,5 +70,5 @@ class Naming:
         if head in self.taken:
             cause = f"{quoted(head)} is not an earlier layer: it is on line {self.taken[head].line}"
             return Problem("unknown-layer", cause, "move it above this one", name)
-        fix = suggestion(head, [*reversed(earlier), INPUT, PREVIOUS])
+        fix = suggestion(head, dict.fromkeys([*reversed(earlier), INPUT, PREVIOUS]))
         return Problem("unknown-layer", f"no earlier layer here is named {quoted(head)}", fix, name)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from convcalc.diagnostics import COMMAND_LINE, Problem, Source, Span
+from convcalc.geometry import PADDING_WORDS
 from convcalc.layers.kind import find_kind
 from convcalc.layers.options import folded
 from convcalc.spec.document import Mapping, Node, Sequence
@@ -59,7 +60,7 @@ def split_layer(line: Span) -> tuple[list[Span], list[tuple[Span, Node]]]:
             pairs.append((word, Span(value, word.line, at, word.source)))
         elif pairs:
             cause = "after the first `key=value`, every option needs its key"
-            fix = "put a value that holds spaces in brackets; each layer has a line of its own"
+            fix = "write a list without spaces (`from=a,b`), and other spaces inside brackets"
             raise Problem("bad-value", cause, fix, word)
         else:
             positional.append(word)
@@ -89,7 +90,9 @@ def _starts_layer(word: str, layer: list[Span]) -> bool:
         return find_kind(word) is not None
     kind, place = spelling.kind, len(layer) - 1
     if place >= len(kind.positional) or "=" in layer[-1].text:
-        return True  # no option can stand here, so it is a kind, perhaps misspelt
+        # No option can stand here, so it is a kind, perhaps misspelt, unless it lacks its `=`.
+        is_option = folded(word) in (*kind.spellings, *PADDING_WORDS)
+        return find_kind(word) is not None or not is_option
     is_own_word = folded(word) in kind.options[kind.positional[place]].type.words
     return not is_own_word and find_kind(word) is not None
 

@@ -74,6 +74,7 @@ def _yaml_trap(line: str, is_syntax: bool) -> tuple[int, str, str] | None:
 
 def _retold(error: Diagnostic) -> Diagnostic | None:
     source, is_syntax = error.span.source, error.rule == "syntax"
+    is_syntax = is_syntax or bool(re.search(r": +>\d$", source.line(error.line)[:_LONGEST_LINE]))
     # The parser notices some faults a line early or late.
     for number in (error.line, error.line - 1, error.line + 1)[: 3 if is_syntax else 1]:
         line = re.sub(_COMMENT, "", source.line(number)[:_LONGEST_LINE]).rstrip()

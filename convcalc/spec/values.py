@@ -26,6 +26,7 @@ _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "
 _RESERVED = {IN_CHANNELS, "input", "previous", "true", "false", "none", *PADDING_WORDS, *FUNCTIONS}
 _PLAIN = r"-?\d+(?:\.\d+)?"
 _BY = re.compile(rf"{_PLAIN}(?:\s*[x×X*]\s*{_PLAIN})*")
+_SQUARE = r"([^\W\d]\w*) ?\* ?\1(?: ?\* ?\w+)?"
 _LIST = re.compile(r"\[\d+(?:, ?\d+)*\]")
 
 
@@ -119,6 +120,14 @@ def formula(text: str, reading: Reading) -> Formula:
     text = text.strip()
     if not text:
         raise Problem("bad-value", "the value is missing", "write one, or remove the key")
+    if reading is Reading.AXES:
+        bare = text[1:-1].strip() if text[0] + text[-1] == "()" else text
+        text = bare if len(bare) <= MAX_EXPRESSION and _BY.fullmatch(bare) else text
+        if square := re.fullmatch(_SQUARE, bare[:MAX_EXPRESSION]):
+            fix = (
+                f"write `{bare.replace('*', ',')}` for the sizes, or `{square[1]}**2` in a product"
+            )
+            raise _two_readings(quoted(bare), fix)
     if constant := _numbers(text, reading):
         return constant
     if "-" in text and folded(text) in _words():
@@ -203,7 +212,9 @@ class Vocabulary:
 
     def _unknown(self, name: str, words: Collection[str]) -> Problem:
         if name == COPY:
-            fix = "`i` exists only on a layer with `repeat`; pass it to a block as an argument"
+            fix = (
+                "`i` is for the options and `when` of a layer with `repeat`; pass it on to a block"
+            )
         elif words and folded(name) in KINDS:
             fix = f"write `{name}` as a layer of its own"
         elif re.fullmatch(r"\w+[xX]\w+[xX]\d+", name):
