@@ -206,6 +206,11 @@ def test_multiplies_equal_those_that_torch_counts(keras, tmp_path, shapes, body)
     assert imported(model, tmp_path).totals.flops == flops.get_total_flops()
 
 
+def test_pooling_across_channels_has_its_kind(keras, tmp_path):
+    found = imported(built(keras, IMAGE, "ops.mean(x, -1, True) + ops.max(x, -1, True)"), tmp_path)
+    assert [layer.type for layer in found][:3] == ["channel_pool", "channel_pool", "add"]
+
+
 @pytest.mark.parametrize("name", ["MobileNetV3Small", "EfficientNetB0"])
 def test_applications(keras, tmp_path, name):
     model = getattr(keras.applications, name)(weights=None, input_shape=(224, 224, 3))

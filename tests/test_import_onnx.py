@@ -10,6 +10,7 @@ import convcalc
 onnx, np = oracle("onnx"), oracle("numpy")
 reference = oracle("onnx.reference")
 node = onnx.helper.make_node
+TILES = {"kernel_shape": [2, 2], "strides": [2, 2]}
 
 
 def floats(*dims):
@@ -87,6 +88,20 @@ def test_windows_agree_with_onnxs_inference(saved):
     [
         ([node("DepthToSpace", ["x"], ["y"], blocksize=2)], {}, "pixel_shuffle"),
         ([node("SpaceToDepth", ["x"], ["y"], blocksize=2)], {}, "pixel_unshuffle"),
+        ([node("MeanVarianceNormalization", ["x"], ["y"])], {}, "elementwise"),
+        (
+            [
+                node("MaxPool", ["x"], ["a", "i"], **TILES),
+                node("MaxUnpool", ["a", "i"], ["y"], **TILES),
+            ],
+            {},
+            "maxpool upsample",
+        ),
+        (
+            [node("Resize", ["x", "", "s"], ["y"], coordinate_transformation_mode="asymmetric")],
+            {"s": np.array([1, 1, 2, 2], np.float32)},
+            "upsample",
+        ),
         ([node("LRN", ["x"], ["y"], size=3)], {}, "lrn"),
         ([node("Softmax", ["x"], ["y"], axis=1)], {}, "softmax"),
         ([node("Softmax", ["x"], ["y"], axis=2)], {}, "custom"),

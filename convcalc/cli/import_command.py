@@ -43,6 +43,8 @@ def command(model: str, output: str, force: bool, **overrides: Any) -> None:
         raise status.CannotRun(f"{output} exists; choose another name, or replace it with --force")
     network = common.whole_network([model], Overrides(**overrides))
     notes = [f"Imported from {os.path.basename(model)}.", *network.remarks]
+    if any("in_shape" in layer.operation.given for layer in network.layers):
+        notes.append("`in_shape` ties it to this input size; for another, import the model again.")
     comments = [line for note in notes for line in textwrap.wrap(printable(note), _COMMENT_WIDTH)]
     text = write_spec(network, comments)
     if output == "-":

@@ -96,6 +96,7 @@ def _fuse_pairs(graph: Graph) -> None:
             if before:
                 _absorb_padding(before, node)
                 _absorb_slice(before, node)
+                _absorb_reduction(makers.get(before.x) if before.op is Op.RESHAPE else before, node)
             kept.append(node)
         if uses[node.output] == 1:
             makers[node.output] = node
@@ -158,3 +159,18 @@ def _absorb_slice(first: Node, node: Node) -> None:
             node.inputs = first.inputs
             node.attrs["ranges"] = [a[b.start : b.stop : b.step] for a, b in pairs]
             node.attrs["tied"] |= first.attrs["tied"]
+
+
+def _absorb_reduction(first: Node | None, node: Node) -> None:
+    """`x.mean(3).mean(2)` is one global pool."""
+    if not first or not (first.op is node.op is Op.REDUCE):
+        return
+    if not first.attrs["how"] == node.attrs["how"] in ("mean", "max", "sum"):
+        return
+    left, seen = ([(d, n) for d, n in enumerate(x.dims) if n > 1] for x in (first.output, node.x))
+    pairs = zip(seen, left)
+    dims = first.attrs["dims"] | {dim for (own, _), (dim, _) in pairs if own in node.attrs["dims"]}
+    if [n for _, n in left] == [n for _, n in seen] and min(dims) > 1:
+        first.attrs["dims"] = dims
+        first.output = Tensor([1 if d in dims else n for d, n in enumerate(first.x.dims)], True)
+        node.op, node.inputs = Op.RESHAPE, [first.output]

@@ -90,11 +90,11 @@ class Measured(int):
     dim: int
 
     @classmethod
-    def all_of(cls, tensor: Tensor) -> list[int]:
+    def all_of(cls, tensor: Tensor) -> list[Measured]:
         lengths = [cls(length) for length in tensor.dims]
         for dim, length in enumerate(lengths):
             length.tensor, length.dim = tensor, dim
-        return list(lengths)
+        return lengths
 
 
 class Scope:
@@ -166,6 +166,8 @@ class Graph:
         self.channels_last = False  # a first guess; the layers that read an input decide
         self.nodes: list[Node] = []
         self.outputs: list[Tensor] = []
+        # At another value of one of these lengths, the model may take other steps.
+        self.decisive: list[Measured] = []
         self.scope = Scope("")
         self.label = ""
 
@@ -191,6 +193,9 @@ class Graph:
     def slice(self, x: Tensor, ranges: dict[int, range], tied: bool = False) -> Tensor:
         every = [range(length) for length in x.dims]
         kept = [ranges.get(dim, whole) for dim, whole in enumerate(every)]
+        if tied:  # a bound that cuts nothing here does so at a larger size
+            lengths = Measured.all_of(x)
+            self.decisive += [lengths[dim] for dim in ranges if kept[dim] == every[dim]]
         if kept == every:
             return x
         return self.add(Op.SLICE, [x], map(len, kept), ranges=kept, tied=tied)

@@ -14,6 +14,7 @@ from convcalc.network import Layer
 
 _POOLS = {"mean": "avgpool", "max": "maxpool", "l2": "lppool"}
 _FINEST_SCALE = 1000
+_MOST_COPIES = 4  # a grey image made colour
 
 
 def plain(net: Placing, node: Node) -> Placed:
@@ -146,8 +147,30 @@ def resize(net: Placing, node: Node) -> Placed:
         tied = False
     else:
         options["size"] = size
+    net.rows.follows_input_size &= not tied
     layer = net.rows.add(node, Operation.of("upsample", **options), [x.layer], tied=tied, like=like)
     return net.checked(layer, node, channel_dim)
+
+
+def expand(net: Placing, node: Node) -> Placed:
+    """Copies of one position are an `upsample`, and a few of one channel a `concat`."""
+    x, grown, dims = net.settled(node.x, node), _changed(node), node.output.dims
+    if not grown:
+        return x
+    rank = max(len(each.shape.size) for each in net.rows.network.inputs)
+    if not x.layer.shape.size and len(dims) == rank + 2 and min(grown) > 1:
+        x = net.placed[node.x] = net.as_map(node.x, node) or x
+    channel_dim = net.channel_dim(x)
+    if channel_dim and grown == [channel_dim] and dims[channel_dim] <= _MOST_COPIES:
+        copies = [x.layer] * dims[channel_dim]
+        return net.checked(net.rows.add(node, Operation.of("concat"), copies), node, channel_dim)
+    if channel_dim and x.layer.shape.size and {0, channel_dim}.isdisjoint(grown):
+        attrs = {"sizes": node.attrs.get("sizes", dims), "options": {}, "tied": True}
+        return resize(net, node.part(node.inputs, node.output, attrs))
+    net.rows.follows_input_size &= grown == [channel_dim]
+    if channel_dim and grown != [channel_dim]:
+        return net.custom(node, operands=[x], channel_dim=channel_dim)
+    return net.custom(node, grown, [x])
 
 
 def reduce(net: Placing, node: Node) -> Placed:

@@ -10,7 +10,7 @@ from convcalc.diagnostics import Problem
 from convcalc.importers import axes as ax
 from convcalc.importers import lower_joins, lower_maps, lower_weighted
 from convcalc.importers.fusion import simplify
-from convcalc.importers.graph import Graph, Node, Op, Stored, Tensor
+from convcalc.importers.graph import Graph, Measured, Node, Op, Stored, Tensor
 from convcalc.importers.placing import Placed, Placing
 from convcalc.layers import Operation
 from convcalc.network import Layer, Network
@@ -29,17 +29,6 @@ def _reshape(net: Placing, node: Node) -> Placed:
 def _permute(net: Placing, node: Node) -> Placed:
     x = net.placed[node.x]
     return Placed(x.layer, tuple(x.axes[dim] for dim in node.attrs["order"]), node)
-
-
-def _expand(net: Placing, node: Node) -> Placed:
-    if node.output.size == node.x.size:
-        return _reshape(net, node)
-    x = net.settled(node.x, node)
-    channel_dim = net.channel_dim(x)
-    grown = [dim for dim, (a, b) in enumerate(zip(x.dims, node.output.dims)) if a != b]
-    if channel_dim and grown != [channel_dim]:
-        return net.custom(node, operands=[x], channel_dim=channel_dim)
-    return net.custom(node, grown, [x])
 
 
 def _opaque(net: Placing, node: Node) -> Placed:
@@ -88,7 +77,7 @@ def _lower(net: Placing, node: Node) -> Placed:
 _LOWERINGS: dict[Op, Callable[[Placing, Node], Placed]] = {
     Op.RESHAPE: _reshape,
     Op.PERMUTE: _permute,
-    Op.EXPAND: _expand,
+    Op.EXPAND: lower_maps.expand,
     Op.OPAQUE: _opaque,
     Op.CONV: lower_weighted.conv,
     Op.DENSE: lower_weighted.dense,
@@ -104,6 +93,12 @@ _LOWERINGS: dict[Op, Callable[[Placing, Node], Placed]] = {
     Op.RESIZE: lower_maps.resize,
     Op.REDUCE: lower_maps.reduce,
 }
+
+
+def _counts_positions(net: Placing, length: Measured) -> bool:
+    if x := net.placed.get(length.tensor):
+        return any(run.axis not in (ax.CHANNEL, ax.BATCH) for run in x.axes[length.dim])
+    return length.tensor.traced and length.dim > 1
 
 
 def _lowered(graph: Graph, batch: int | None, channel_dims: ChannelDims) -> Placing:
@@ -130,6 +125,8 @@ def _lowered(graph: Graph, batch: int | None, channel_dims: ChannelDims) -> Plac
         raise Problem("unsupported", cause, "return a tensor, or a tuple, list or dict of them")
     if not network.layers:
         outputs = [network.add("identity", Operation.of("identity"), (outputs[0],))]
+    if not net.rows.follows_input_size or any(_counts_positions(net, n) for n in graph.decisive):
+        net.rows.tie_inputs()
     network.declared_outputs = list(dict.fromkeys(outputs))
     return net
 

@@ -39,6 +39,7 @@ class Rows:
     def __init__(self, graph: Graph) -> None:
         self.network = Network(graph.name)
         self.counted: set[Stored] = set()
+        self.follows_input_size = True  # False once a row holds a size taken from elsewhere
         self._principals = _principals(graph.nodes)
         self._names: Counter[str] = Counter()
         self._owners: dict[object, Layer] = {}
@@ -79,6 +80,14 @@ class Rows:
         if grows or (kind == "flatten" and not _has_fixed_size(first)):
             self._flattened.add(layer)
         return layer
+
+    def tie_inputs(self) -> None:
+        """Make the whole network hold at this size only, at the first row to read each map."""
+        readers = self.network.readers()
+        for each in self.network.inputs:
+            if each.shape.size and each in readers:
+                row = min(readers[each], key=lambda reader: reader.sources[0] is not each)
+                row.operation = row.operation.changed(in_shape=row.sources[0].shape.numbers)
 
     def _own(self, tensor: Tensor | None) -> Stored | None:
         """The parameter that a weight is, or that it is a rescaled or masked form of."""

@@ -118,7 +118,7 @@ def reduce(step: Step) -> Tensor:
         layer = step.add(f"global_{pooling}", x.layer)
         return Tensor(layer, dims, x.axis if dims == kept else 0)
     if axes == (x.axis,):
-        return step.custom([x], dims, x.axis if dims == kept else None, pointwise=True)
+        return Tensor(step.add("channel_pool", x.layer), dims, x.axis if dims == kept else None)
     step.note_blind(x.layer)
     return step.custom([x], dims, x.axis if dims == kept else _usual_axis(step, dims))
 
@@ -154,7 +154,7 @@ def _selected(step: Step, x: Tensor, slices: Sequence[slice], part: str = "") ->
     if any(run.start or run.stop < n for n, run in spatial):
         rows.append(("crop", {"trim": tuple((run.start, n - run.stop) for n, run in spatial)}))
     if any(run.step > 1 for _, run in spatial):
-        rows.append(("maxpool", {"kernel": 1, "stride": tuple(run.step for _, run in spatial)}))
+        rows.append(("avgpool", {"kernel": 1, "stride": tuple(run.step for _, run in spatial)}))
     if len(channels) < x.layer.shape.channels:
         rows.append(("slice", {"channels": len(channels), "start": channels.start}))
     # A trim counts from each end, so a bound that counts from the other end fixes the size.

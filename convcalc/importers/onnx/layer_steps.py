@@ -99,6 +99,19 @@ def _pool(step: Step) -> list[Tensor]:
     return [step.graph.add(Op.MAP, [x], dims, kind=kind, options=options, tied=tied)] * 2
 
 
+@translates("MaxUnpool")
+def _max_unpool(step: Step) -> Tensor:
+    x, kernel = step[0], step.attributes["kernel_shape"]
+    strides, _, pads = _geometry(step, kernel)
+    size = [(n - 1) * s + k - sum(p) for n, s, k, p in zip(x.dims[2:], strides, kernel, pads)]
+    stated = step.numbers("output_shape", 2)
+    dims = stated or [*x.dims[:2], *size]
+    if strides != kernel or any(map(any, pads)) or dims[2:] != size:
+        return step.graph.add(Op.OPAQUE, [x], dims, channel_dim=1)
+    options = {"scale": tuple(kernel)}
+    return step.graph.add(Op.MAP, [x], dims, kind="upsample", options=options, tied=bool(stated))
+
+
 @translates(f"Global{name}" for name in _POOLS)
 def _global_pool(step: Step) -> Tensor:
     x, kind = step[0], "global_" + _POOLS[step.type.removeprefix("Global")]
@@ -191,7 +204,9 @@ def _resampling(step: Step, x: Tensor, dims: list[int]) -> dict[str, Any] | None
         centred = (
             "half_pixel" in grid and is_whole and (rounding == "floor") == grid.startswith("tf")
         )
-        return {} if centred or (grid, rounding) == ("asymmetric", "floor") else None
+        doubles = all(out in (n, 2 * n) for n, out in zip(x.dims, dims))
+        floors = rounding == "floor" or (doubles and rounding == "round_prefer_floor")
+        return {} if centred or (grid == "asymmetric" and floors) else None
     widens = step.get("antialias") and any(out < n for n, out in zip(x.dims, dims))
     if widens or grid not in ("half_pixel", "pytorch_half_pixel", "align_corners"):
         return None

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from convcalc.importers.activations import FUNCTIONS
-from convcalc.importers.graph import Op, Stored, Tensor
+from convcalc.importers.graph import Measured, Op, Stored, Tensor
 from convcalc.importers.onnx.steps import Step, folded, spread, translates
 from convcalc.importers.onnx.wire import FLOAT_TYPES
 
@@ -50,12 +50,20 @@ _ON_NUMBERS: dict[str, Callable[..., Any]] = FUNCTIONS | {
 }
 
 
+def _is_housekeeping(function: str, operands: list[Tensor]) -> bool:
+    """The exported `expand` looks for -1 among its sizes, and replaces it."""
+    return function == "where" or (function == "equal" and -1 in (operands[1].values or ()))
+
+
 def _math(step: Step, function: str, operands: list[Tensor]) -> Tensor:
     step.graph.label = function
     dims = step.broadcast(each.dims for each in operands)
     result = step.graph.add(Op.MATH, operands, dims, function=function)
     if function not in _ON_NUMBERS:
         return result
+    if function != "multiply" and not _is_housekeeping(function, operands):
+        values = (value for each in operands for value in each.values or ())
+        step.graph.decisive += [value for value in values if isinstance(value, Measured)]
     return folded(
         result, operands, lambda: map(_ON_NUMBERS[function], *(spread(x, dims) for x in operands))
     )
@@ -66,7 +74,7 @@ def _math(step: Step, function: str, operands: list[Tensor]) -> Tensor:
     "HardSwish ThresholdedRelu Shrink Exp Log Neg Abs Sqrt Erf Reciprocal Sign Floor Ceil Round "
     "Sin Cos Tan Asin Acos Atan Sinh Cosh IsNaN IsInf Not LpNormalization "
     "Add Sum Sub Mul Div Mean Max Min Pow Mod Equal Less Greater LessOrEqual GreaterOrEqual "
-    "And Or Xor Where"
+    "And Or Xor Where MeanVarianceNormalization"
 )
 def _elementwise(step: Step) -> Tensor:
     operands = step.operands

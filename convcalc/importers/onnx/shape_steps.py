@@ -163,6 +163,7 @@ def _slice(step: Step) -> Tensor:
         axis % x.rank: range(x.dims[axis])[start:end:stride]
         for axis, start, end, stride in zip(axes, starts, ends, strides)
     }
+    step.graph.decisive += [each for each in (*starts, *ends) if isinstance(each, Measured)]
     return _sliced(step, x, ranges, min(starts) < 0 or any(0 < end < _TO_THE_END for end in ends))
 
 

@@ -7,7 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from numbers import Integral
@@ -94,18 +94,21 @@ def _read(module: Any, name: str, overrides: Overrides) -> Network:
     from convcalc.importers.pytorch.modules import read_module, spelled_rank, unwrapped
 
     module = unwrapped(module)
-    shapes: dict[str, Shape] = _named_inputs(module, given_shapes(overrides, spelled_rank(module)))
+    rank = spelled_rank(module)
+    shapes: dict[str, Shape] = _named_inputs(module, given_shapes(overrides, rank))
     first = {key: (x.channels, *x.size) for key, x in shapes.items()}
     last = {key: (*x.size, x.channels) for key, x in shapes.items()}
+    # Recurrent and attention layers take their features last, and a generator its code as 1×1.
+    others = [(last, True)] * (last != first)
+    if rank and all(not x.size for x in shapes.values()):
+        others = [({key: (*dims, *[1] * rank) for key, dims in first.items()}, False)]
     try:
         return read_module(module, name, first)
     except Problem as problem:
-        if problem.rule != "wrong-input" or first == last:
-            raise
-        try:  # recurrent and attention layers take their features last
-            return read_module(module, name, last, channels_last=True)
-        except Problem:
-            raise problem from None
+        for dims, channels_last in others if problem.rule == "wrong-input" else ():
+            with suppress(Problem):
+                return read_module(module, name, dims, channels_last)
+        raise
 
 
 def read_callable(target: str, overrides: Overrides) -> Network:

@@ -62,9 +62,13 @@ def _restoring(module: Any) -> Iterator[None]:
     states = [vars(each) for each in module.modules()]
     held = [x for state in states for x in state.values() if type(x) in _CONTAINERS]
     saved: list[tuple[Any, Any]] = [(each, copy.copy(each)) for each in (*states, *held)]
+    # A distribution would check its parameters' values, and there are none.
+    distribution = torch.distributions.Distribution
+    validates, distribution._validate_args = distribution._validate_args, False
     try:
         yield
     finally:
+        distribution._validate_args = validates
         for container, contents in saved:
             container.clear()
             (container.extend if isinstance(container, list) else container.update)(contents)
@@ -110,6 +114,7 @@ def _trace(module: Any, graph: Graph, inputs: Mapping[str, Dims]) -> Tracer:
                 tracer.watch(path, each)
             with tracer:
                 result = _forward(module, values)
+        graph.decisive += tracer.lengths_used
         graph.outputs = list(map(tracer.tensor_of, _returned(result)))
     except Problem:
         raise

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from math import inf, prod
 from typing import Any
 
-from convcalc.importers.graph import Op, Tensor
+from convcalc.importers.graph import Measured, Op, Tensor
 from convcalc.importers.pytorch.calls import Call, listed_dims, operands_in, translates
 
 _OUR_NAMES = {
@@ -97,9 +97,16 @@ def _reshape(call: Call, input: Tensor, *_: Any, **__: Any) -> Tensor:
 
 
 @translates("expand expand_as broadcast_to")
-def _expand(call: Call, input: Tensor, *_: Any, **__: Any) -> Tensor:
+def _expand(call: Call, input: Tensor, *asked: Any, **named: Any) -> Tensor:
+    first = (*asked, *named.values())[0]
+    sizes = Measured.all_of(first) if isinstance(first, Tensor) else asked[1:] and asked
     padded = call.graph.reshape(input, (1,) * (len(call.dims) - input.rank) + input.dims)
-    return call.add(Op.EXPAND, [padded])
+    return call.add(Op.EXPAND, [padded], sizes=sizes or listed_dims(first))
+
+
+@translates("broadcast_tensors")
+def _broadcast(call: Call, *tensors: Tensor) -> list[Tensor]:
+    return [x if x.dims == call.dims else _expand(call, x, call.dims) for x in tensors]
 
 
 @translates("repeat tile repeat_interleave")
@@ -238,7 +245,9 @@ def _getitem(call: Call, input: Tensor, index: Any) -> Tensor:
         along = [dim for dim, item in enumerate(items) if item != slice(None)]
         is_plain = len(along) == 1 and not any(x.traced for x in operands_in(index))
         return call.add(Op.OPAQUE, operands_in(input, index), along=along if is_plain else None)
-    ranges = {dim: range(input.dims[dim])[each] for dim, each in enumerate(slices)}
+    ranges = {d: range(input.dims[d])[cut] for d, cut in enumerate(slices) if cut != slice(None)}
+    bounds = (bound for each in slices for bound in (each.start, each.stop))
+    call.graph.decisive += [bound for bound in bounds if isinstance(bound, Measured)]
     # Only a margin counted from its own edge means the same at every size.
     absolute = any((each.start or 0) < 0 or (each.stop or 0) > 0 for each in slices)
     kept = call.graph.slice(input, ranges, absolute or call.caller_read_sizes)
@@ -298,10 +307,16 @@ def _glu(call: Call, input: Tensor, dim: int = -1) -> Tensor:
 
 
 @translates(
-    "roll flip rot90 unfold fold gather index_select take_along_dim scatter cumsum sort topk "
-    "argsort tril triu diagonal grid_sample affine_grid "
-    "cosine_similarity pairwise_distance one_hot"
+    "roll flip rot90 unfold gather index_select take_along_dim scatter cumsum sort topk argsort "
+    "tril triu diagonal affine_grid cosine_similarity pairwise_distance one_hot multinomial "
+    "gumbel_softmax"
 )
 def _without_products(call: Call, *given: Any, **named: Any) -> list[Tensor]:
     """They move or compare values, and so have neither weights nor multiplies."""
     return [call.add(Op.OPAQUE, operands_in(*given, *named.values()))] * len(call.results)
+
+
+@translates("fold grid_sample fractional_max_poolNd fractional_max_poolNd_with_indices")
+def _resampled(call: Call, *given: Any, **named: Any) -> list[Tensor]:
+    operands = operands_in(*given, *named.values())
+    return [call.add(Op.OPAQUE, operands, channel_dim=1)] * len(call.results)

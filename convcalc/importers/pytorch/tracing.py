@@ -23,6 +23,16 @@ _MOVES = {"to", "cpu", "cuda", "type", "type_as", "pin_memory"}
 _MAKES_FROM_NUMBERS = {"tensor", "as_tensor", "arange", "linspace"}
 _TAKES_ONLY_DIMS = {"expand_as", "view_as", "reshape_as"}
 _IN_PLACE_OPERATORS = {"iadd", "isub", "imul", "itruediv", "idiv", "ipow", "iand", "ior", "imod"}
+_SAMPLEWISE = {
+    *("linear", "batch_norm", "group_norm", "layer_norm", "interpolate", "add", "mul", "mean"),
+    *("relu", "relu6", "leaky_relu", "hardtanh", "elu", "gelu", "silu", "sigmoid", "tanh"),
+    *("hardswish", "hardsigmoid", "softmax", "log_softmax", "cat"),
+    *(
+        f"{name}{rank}d"
+        for name in ("conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool")
+        for rank in "123"
+    ),
+}
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -53,6 +63,31 @@ def scripted(what: str) -> Problem:
     return Problem("unsupported", cause, "use it as it was before it was scripted or compiled")
 
 
+class _Length(Measured):
+    """Notes when the model's code compares it or computes with it, as in `if height % 32:`."""
+
+    uses: list[Measured]
+    __hash__ = int.__hash__
+
+
+def _noting(name: str) -> Callable[[_Length, Any], Any]:
+    def method(self: _Length, other: Any) -> Any:
+        result = getattr(int, name)(self, other)
+        if result is not NotImplemented:
+            self.uses += [each for each in (self, other) if isinstance(each, Measured)]
+        return result
+
+    return method
+
+
+# Not a product, which is how a size for `view` is made.
+for _name in ("add", "sub", "mod", "divmod", "floordiv", "truediv", "and"):
+    for _method in (f"__{_name}__", f"__r{_name}__"):
+        setattr(_Length, _method, _noting(_method))
+for _method in ("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"):
+    setattr(_Length, _method, _noting(_method))
+
+
 class _Frame:
     def __init__(self, path: str, is_builtin: bool) -> None:
         self.scope = Scope(path)
@@ -67,6 +102,7 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         self.parameters: list[Stored] = []
         self.unregistered: list[Stored] = []
         self.frames = [_Frame("", False)]
+        self.lengths_used: list[Measured] = []
         self._known: dict[int, tuple[Any, Tensor]] = {}  # holding a tensor keeps its id its own
         self._protected: set[int] = set()  # there before the pass, or made from such
         for name, each in module.named_parameters():
@@ -110,7 +146,12 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        kwargs = kwargs or {}
+        earlier = len(self.lengths_used)
+        result = self._follow(func, args, kwargs or {})
+        del self.lengths_used[earlier:]  # PyTorch's uses and ours, not the model's
+        return result
+
+    def _follow(self, func: Any, args: tuple[Any, ...], kwargs: Any) -> Any:
         spelled = func.__self__.__name__ if func.__name__ == "__get__" else func.__name__
         name = spelled.strip("_")
         if spelled == "__set__":  # such as `weight.data = …`
@@ -172,6 +213,11 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             return func(*args, **kwargs)
         if name in ("getitem", "setitem"):  # the values of a mask decide the result's size
             return func(_on_meta(args[0]), args[1], *_mapped(args[2:], _on_meta))
+        stacks = name == "cat" and kwargs.get("dim", (*args, 0)[1]) in (0, -values[0].dim())
+        if name in _SAMPLEWISE and not stacks and self.tensor_of(values[0]).traced:
+            result = self._on_no_samples(func, args, kwargs)
+            if result is not None:
+                return result if target is None else target
         args, kwargs = _mapped((args, kwargs), _on_meta)
         if isinstance(target, torch.Tensor) and not target.is_meta:
             args = _mapped(args, lambda x: x.to("meta"))
@@ -184,6 +230,31 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
             return steps.new_empty((*args[0].shape[:2], steps.shape[2])), *states
         return func(*args, **kwargs)
 
+    def _on_no_samples(self, func: Any, args: Any, kwargs: Any) -> Any:
+        """The result, found with an empty batch; None if that does not show it.
+
+        Meta tensors would find the same, but their kernels take half a second to import.
+        """
+
+        def stand_in(value: Any) -> Any:
+            dims = value.shape
+            if self.tensor_of(value).traced:
+                if len(dims) < 2 or dims[0] != 1:
+                    raise ValueError("it is not one sample")
+                dims = (0, *dims[1:])
+            return torch.empty(dims, dtype=value.dtype, device="cpu")
+
+        try:
+            args, kwargs = _mapped((args, kwargs), stand_in)
+            result = func(*args, **kwargs)
+        except (RuntimeError, ValueError, IndexError):
+            return None
+        if not isinstance(result, torch.Tensor) or result.shape[:1] != (0,):
+            return None
+        if 0 in result.shape[1:]:  # the batch was broadcast against something else
+            return None
+        return torch.empty((1, *result.shape[1:]), dtype=result.dtype, device="meta")
+
     def _moved(self, args: Any, kwargs: Any) -> Any:
         """Every device is the meta device here, so only a change of type is carried out."""
         value, rest = args[0], [*args[1:], *kwargs.values()]
@@ -194,7 +265,9 @@ class Tracer(TorchFunctionMode):  # type: ignore[misc]
         return result
 
     def _measured(self, tensor: Tensor, result: Any, dims: list[Any]) -> Any:
-        lengths = Measured.all_of(tensor)
+        lengths = _Length.all_of(tensor)
+        for length in lengths:
+            vars(length)["uses"] = self.lengths_used
         if isinstance(result, int):
             self.frames[-1].has_read_sizes |= dims[0] % tensor.rank > 1
             return lengths[dims[0]]
