@@ -40,6 +40,21 @@ def net(*layers):
         (["global_avgpool", "dense 3"], ["adaptive_avgpool 1", "reshape -1", "dense 3"]),
         (["upsample 2"], ["upsample size=64"]),
         (
+            ["conv 4 1 name=a", "conv 4 1 name=b", "add from=input,a,b"],
+            ["conv 4 1 name=a", "conv 4 1 name=b", "add from=a,b", "add from=input,previous"],
+        ),
+        (
+            ["conv 4 1 name=a", "conv 4 1 name=b", "concat from=input,a,b"],
+            ["conv 4 1 name=a", "conv 4 1 name=b", "concat from=a,b", "concat from=input,previous"],
+        ),
+        (["global_maxpool"], ["maxpool 32"]),
+        (["adaptive_avgpool 8"], ["avgpool 4"]),
+        (["conv 8 3"], ["pad 0", "adaptive_avgpool 32", "conv 8 3", "crop 30"]),
+        (
+            ["conv 4 3", "concat from=input,previous crop=true"],
+            ["conv 4 3 name=a", "crop from=input like=a", "concat from=a,previous"],
+        ),
+        (
             ["conv 4 1 name=a", "conv 4 3 p=1 from=input name=b", "add from=a,b"],
             ["conv 4 3 p=1 name=a", "conv 4 1 from=input name=b", "add from=a,b"],
         ),
@@ -62,6 +77,9 @@ def test_spellings_of_one_network_are_equal(diff, one, other):
         ("conv 4 3 p=2 d=2", "conv 4 3 p=1"),
         ("maxpool 2", "avgpool 2"),
         ("maxpool 3", "maxpool 3 ceil_mode=true"),
+        ("maxpool 32", "avgpool 32"),
+        ("adaptive_avgpool 10", "adaptive_avgpool 8"),
+        ("batchnorm", "batchnorm bias=false"),
         ("relu", "gelu"),
         ("groupnorm 2", "groupnorm 4"),
         ("slice 2", "slice 2 start=2"),
@@ -81,6 +99,11 @@ def test_an_inserted_layer_leaves_later_ones_alone(diff):
         ("added", "maxpool1", "maxpool 2×2 /2, giving 15×15×8")
     ]
     assert [x[:2] for x in diff(net("conv 2 5", *rest), net(*rest))] == [("removed", "conv1")]
+
+
+def test_a_layer_that_a_change_puts_to_work_is_not_new(diff):
+    before, after = (net(f"maxpool 2 stride={n}", "adaptive_avgpool 16") for n in (2, 1))
+    assert diff(before, after) == [("changed", "maxpool1", "stride 2 → 1")]
 
 
 def test_names_tell_equal_layers_apart(diff):

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from convcalc.checks.alignment import align
-from convcalc.checks.structure import Node, Structure
+from convcalc.checks.structure import Node, Structure, Unseen, is_idle
 from convcalc.layers.options import spelled
 from convcalc.network import Layer, Network
 from convcalc.phrases import by, listed
 
 ADDED, REMOVED, CHANGED = "added", "removed", "changed"
 Pairs = Sequence[tuple[Node, Node]]
+_NOTHING = Unseen()
 
 
 class Change(NamedTuple):
@@ -61,8 +62,8 @@ def _options(layer: Layer) -> dict[str, str]:
         options["shape"] = str(layer.shape)
     if operation.value("rate") is not None:
         options["rate"] = spelled(operation.value("rate"))
-    frozen = bool(layer.params) and not layer.context.trainable
-    return options | {"trainable": spelled(not frozen), "shared": spelled(bool(layer.shares))}
+    options.pop("bias", None)  # it is part of a node's state
+    return options
 
 
 def _details(old: Node, new: Node) -> list[str]:
@@ -71,10 +72,18 @@ def _details(old: Node, new: Node) -> list[str]:
     if old.activation:
         return [f"{old.activation} → {new.activation}"]
     before, after = _options(old.layer), _options(new.layer)
-    details = [f"{old.layer.type} → {new.layer.type}"] * (old.layer.type != new.layer.type)
+    details = []
     for name in before:
         if before[name] != after.get(name, before[name]):
             details.append(f"{name} {before[name]} → {after[name]}")
+    details += [f"{name} {spelled(a)} → {spelled(b)}" for name, a, b in old.other_state(new)]
+    a, b = old.layer, new.layer
+    # `fc` and `dense`, or `depthwise` and its grouped `conv`, are spellings and not the change.
+    is_spelling = old.family == new.family and (
+        not a.kernel_windows or a.outcome.weight_shape[1:] == b.outcome.weight_shape[1:]
+    )
+    if a.type != b.type and not (details and is_spelling):
+        details.insert(0, f"{a.type} → {b.type}")
     return details or ["the padding before it differs"]
 
 
@@ -143,13 +152,20 @@ def _in_written_order(structure: Structure) -> list[Node]:
     return sorted(structure.nodes, key=lambda node: (node.layer.index, bool(node.activation)))
 
 
+def _inputs(network: Network, other: Network) -> list[Layer]:
+    """In the order of the other's, if they have the same names."""
+    own = {each.name: each for each in network.inputs}
+    names = [each.name for each in other.inputs]
+    return [own[name] for name in names] if set(names) == set(own) else network.inputs
+
+
 def _ends(old: Network, new: Network, outputs_agree: bool) -> list[str]:
     def shapes(layers: Sequence[Layer]) -> list[tuple[object, int]]:
         return [(x.shape.size if x.shape.positions > 1 else (), x.shape.channels) for x in layers]
 
     ends = []
     for what, before, after in (
-        ("input", old.inputs, new.inputs),
+        ("input", old.inputs, _inputs(new, old)),
         ("output", old.outputs, new.outputs),
     ):
         if shapes(before) != shapes(after):
@@ -162,15 +178,12 @@ def _ends(old: Network, new: Network, outputs_agree: bool) -> list[str]:
 
 
 def _moved(old: Node, new: Node) -> bool:
-    a, b = old.layer, new.layer
-    same_shape = a.shape.values == b.shape.values
-    return not old.activation and not (
-        same_shape and (a.params, a.multiplies) == (b.params, b.multiplies)
-    )
+    a, b = ((x.layer.shape.values, x.layer.outcome.weights, x.layer.multiplies) for x in (old, new))
+    return not old.activation and a != b
 
 
-def compare(old: Network, new: Network, with_dropout: bool = True) -> Difference:
-    before, after = Structure(old, with_dropout), Structure(new, with_dropout)
+def _compared(old: Network, new: Network, unseen: Unseen) -> Difference:
+    before, after = Structure(old, old.inputs, unseen), Structure(new, _inputs(new, old), unseen)
     matchings: tuple[Callable[[], Pairs], ...] = (
         # Names settle which of several equal layers is the new one, but only if they fit as well.
         lambda: _by_name(before, after),
@@ -189,3 +202,11 @@ def compare(old: Network, new: Network, with_dropout: bool = True) -> Difference
     changed = {change.new for change in changes}
     following = sum(_moved(a, b) for a, b in pairs if b not in changed)
     return Difference(old, new, changes, _ends(old, new, outputs_agree), following)
+
+
+def compare(old: Network, new: Network, unseen: Unseen = _NOTHING) -> Difference:
+    """A layer that does nothing needs no partner, unless a change before it put it to work."""
+    found = _compared(old, new, unseen._replace(idle=True))
+    if found.changes and any(map(is_idle, [*old.layers, *new.layers])):
+        return min(found, _compared(old, new, unseen), key=lambda each: len(each.changes))
+    return found

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
-from convcalc.geometry import Resampling, Window
-from convcalc.layers import Operation, Outcome
+from convcalc.geometry import Resampling, Window, centred_crop
+from convcalc.layers import KINDS, Operation, Outcome
 from convcalc.layers.options import ACTIVATIONS
 from convcalc.network import Layer, Network
 from convcalc.shapes import Shape
+
+_BARE = (None, "none")
+
+
+class Unseen(NamedTuple):
+    """What one of two networks cannot show, and so is overlooked in both."""
+
+    dropout: bool = False
+    idle: bool = False
+    ownership: bool = False  # which weights are shared or frozen
+    norms_after: Container[object] = ()  # the `_product` of layers that absorb a batch norm
 
 
 class Node:
@@ -30,6 +41,8 @@ class Node:
         self.effect = effect
         self.sources = sources
         self.activation = ""
+        # The options that either side may leave open, as None.
+        self.state: dict[str, bool | None] = {}
         self.depth: int = 1 + max((source.depth for source in sources), default=0)
         # Tells branches of equal length apart by what they compute.
         self.fingerprint: int = crc32(
@@ -45,7 +58,12 @@ class Node:
         return not self.activation or self.layer.operation.kind.transparent
 
     def equals(self, other: Node) -> bool:
-        return self.statement == other.statement or self.effect == other.effect
+        is_alike = self.statement == other.statement or self.effect == other.effect
+        return is_alike and (self.state == other.state or not self.other_state(other))
+
+    def other_state(self, other: Node) -> list[tuple[str, bool | None, bool | None]]:
+        both = [(name, own, other.state.get(name)) for name, own in self.state.items()]
+        return [(name, a, b) for name, a, b in both if {a, b} == {True, False}]
 
 
 def _family(operation: Operation, outcome: Outcome) -> str:
@@ -58,7 +76,10 @@ def _family(operation: Operation, outcome: Outcome) -> str:
 
 def _step_effect(step: Window | Resampling, border: Window | None) -> object:
     if isinstance(step, Resampling):
-        return step.ratio, step.mode, step.align_corners
+        tile, rest = divmod(step.size, step.out)
+        if step.mode != "area" or rest:
+            return step.ratio, step.mode, step.align_corners
+        step = Window(step.size, step.out, tile, tile)  # adaptive pooling that divides evenly
     before, after = (border.before, border.after) if border else (0, 0)
     overhang = (step.out - 1) * step.stride + step.span - step.size - step.before - step.after
     dilation = step.dilation if step.kernel > 1 else 1
@@ -67,23 +88,47 @@ def _step_effect(step: Window | Resampling, border: Window | None) -> object:
     return step.kernel, step.stride, dilation, sides, step.transposed, extra
 
 
+def _covers_map(step: Window | Resampling) -> bool:
+    if isinstance(step, Resampling):
+        return False
+    return (step.kernel, step.span, step.before, step.out) == (step.size, step.size, 0, 1)
+
+
 @lru_cache(maxsize=4096)
 def _signature(
     operation: Operation, x: Shape, outcome: Outcome, border: tuple[Window, ...]
 ) -> tuple[str, object, object]:
     family, steps = _family(operation, outcome), outcome.reads[0]
     settings: dict[str, Any] = operation.settings(len(x.size)) | {"rate": operation.value("rate")}
+    settings.pop("bias", None)
     stated = tuple(settings.items())
     if "shape" in settings:  # written in the spec's own layout
         stated = tuple({**settings, "shape": outcome.shape[:2]}.items())
-    counts = outcome.weight_shape, outcome.weights, outcome.biases, outcome.buffers
-    if steps:
-        shape: object = tuple(map(_step_effect, steps, border or [None] * len(steps)))
-    else:
-        shape = () if family == "dense" or family.startswith("global") else stated
+    counts = outcome.weight_shape, outcome.weights, outcome.buffers
+    does = family.removeprefix("adaptive_")
+    shape: object = () if family == "dense" or family.startswith("global") else stated
+    if operation.kind.min_inputs > 1:
+        shape = ()
+    elif steps and f"global_{family}" in KINDS and not border and all(map(_covers_map, steps)):
+        does, shape = f"global_{family}", ()
+    elif steps:
+        shape = tuple(map(_step_effect, steps, border or [None] * len(steps)))
     margins = tuple((window.before, window.after) for window in border)
     statement = family, operation.kind.name, stated, margins
-    return family, statement, (family, shape, counts, outcome.shape.channels)
+    return family, statement, (does, shape, counts, outcome.shape.channels)
+
+
+def _keeps_all(step: Window | Resampling) -> bool:
+    is_single = isinstance(step, Resampling) or (step.kernel, step.stride, step.before) == (1, 1, 0)
+    return is_single and step.out == step.size
+
+
+def is_idle(layer: Layer) -> bool:
+    """Padding, cropping, pooling or resizing that changes nothing at this size."""
+    steps = layer.outcome.reads[0]
+    if not steps or len(layer.sources) > 1 or layer.holds_weights or layer.multiplies:
+        return False
+    return layer.shape == layer.sources[0].shape and all(map(_keeps_all, steps))
 
 
 def _is_bookkeeping(layer: Layer) -> bool:
@@ -105,23 +150,82 @@ def _is_border(layer: Layer, readers: dict[Layer, list[Layer]]) -> bool:
     return bool(kernels) and all(windows and not windows[0].transposed for windows in kernels)
 
 
-def _nodes(network: Network, with_dropout: bool) -> dict[Layer, Node]:
-    last = {each: Node(each, "input", at, at, []) for at, each in enumerate(network.inputs)}
+def _is_join_crop(layer: Layer, readers: dict[Layer, list[Layer]]) -> bool:
+    """A centred `crop` that only concatenations read is their `crop: true`."""
+    if "trim" not in layer.operation.kind.options or layer not in readers:
+        return False
+    is_centred = all(each == centred_crop(each.size, each.out) for each in layer.windows)
+    return is_centred and all("crop" in each.operation.kind.options for each in readers[layer])
+
+
+def _is_inner_join(layer: Layer, readers: dict[Layer, list[Layer]]) -> bool:
+    """`(a + b) + c` is one join of three."""
+    if layer.type not in ("add", "multiply", "concat"):
+        return False
+    return [(x.type, len(x.sources) > 1) for x in readers.get(layer, [])] == [(layer.type, True)]
+
+
+def _product(layer: Layer) -> tuple[str, bool] | None:
+    family = _family(layer.operation, layer.outcome)
+    is_transposed = any(window.transposed for window in layer.windows)
+    return (family, is_transposed) if family in ("convolution", "dense") else None
+
+
+def _foldable(network: Network) -> dict[Layer, object]:
+    """Each batch norm that is all that reads a convolution or a dense layer, with which it is."""
+    found: dict[Layer, object] = {}
+    outputs = set(network.outputs)
+    for layer, (norm, *others) in network.readers().items():
+        is_alone = not others and layer not in outputs
+        if is_alone and norm.type == "batchnorm" and layer.operation.value("activation") in _BARE:
+            found[norm] = _product(layer)
+    return found
+
+
+def unseen_in_export(exported: Network) -> Unseen:
+    """Exporters fold batch norm after some kinds of layer. Where one is left, this one did not."""
+    products = set(map(_product, exported.layers)) - {None}
+    kept = set(_foldable(exported).values())
+    return Unseen(dropout=True, ownership=True, norms_after=products - kept)
+
+
+def _state(layer: Layer, unseen: Unseen) -> dict[str, bool | None]:
+    has_option = "bias" in layer.operation.kind.options
+    state = {"bias": bool(layer.outcome.biases) if has_option else None}
+    if not unseen.ownership:
+        state["trainable"] = layer.context.trainable or not layer.params
+        state["shared"] = bool(layer.shares)
+    return state
+
+
+def _nodes(network: Network, inputs: list[Layer], unseen: Unseen) -> dict[Layer, Node]:
+    last = {each: Node(each, "input", at, at, []) for at, each in enumerate(inputs)}
     readers = network.readers()
     borders: dict[Layer, tuple[Window, ...]] = {}
+    foldable = _foldable(network) if unseen.norms_after else {}
+    inner: dict[Layer, list[Node]] = {}
+    outputs = set(network.outputs)
     for layer in network.layers:
-        operation, sources = layer.operation, [last[source] for source in layer.sources]
+        parts = [inner.pop(x) if x in inner else [last[x]] for x in layer.sources]
+        operation, sources = layer.operation, max(parts, key=len)
+        sources += [node for part in parts if part is not sources for node in part]
+        if layer not in outputs and _is_inner_join(layer, readers):
+            inner[layer] = sources
+            continue
         kind, node = operation.kind, sources[0]
         function = kind.name if kind.name in ACTIVATIONS else operation.value("activation")
-        is_dropped = kind.transparent and (not with_dropout or "rate" not in kind.options)
+        is_dropped = kind.transparent and (unseen.dropout or "rate" not in kind.options)
+        is_dropped |= unseen.idle and is_idle(layer)
         if _is_border(layer, readers):
             borders[layer] = layer.windows
-        elif not is_dropped and not _is_bookkeeping(layer):
+        elif foldable.get(layer) in unseen.norms_after:
+            node.state["bias"] = None  # it gains one, unless that is all zero
+        elif not (is_dropped or _is_bookkeeping(layer) or _is_join_crop(layer, readers)):
             border = borders.get(layer.sources[0], ())
-            family, *sides = _signature(operation, layer.sources[0].shape, layer.outcome, border)
-            state = bool(layer.shares), layer.context.trainable or not layer.params
-            node = Node(layer, family, (sides[0], state), (sides[1], state), sources)
-        if function not in (None, "none"):
+            signature = _signature(operation, layer.sources[0].shape, layer.outcome, border)
+            node = Node(layer, *signature, sources)
+            node.state = _state(layer, unseen)
+        if function not in _BARE:
             node = Node(layer, "activation", function, function, [node])
             node.activation = function
         last[layer] = node
@@ -144,9 +248,9 @@ def _post_order(ends: list[Node]) -> Iterator[Node]:
 
 
 class Structure:
-    def __init__(self, network: Network, with_dropout: bool) -> None:
-        nodes = _nodes(network, with_dropout)
-        self.inputs = [nodes[each] for each in network.inputs]
+    def __init__(self, network: Network, inputs: list[Layer], unseen: Unseen) -> None:
+        nodes = _nodes(network, inputs, unseen)
+        self.inputs = [nodes[each] for each in inputs]
         self.outputs = [nodes[each] for each in network.outputs]
         ordered = _post_order([*self.outputs, *reversed(nodes.values())])
         self.nodes = [node for node in ordered if node.sources]

@@ -1,32 +1,73 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from convcalc.checks.diff import compare
+from convcalc.checks.structure import Unseen, unseen_in_export
 from convcalc.cli import common, status
 from convcalc.network import Network
 from convcalc.render import difference as render
 from convcalc.render.terminal import Terminal
 from convcalc.spec.build import build
-from convcalc.spec.model import Overrides
-from convcalc.targets import is_callable, is_model
+from convcalc.spec.model import Overrides, Spec
+from convcalc.targets import is_callable, is_model, parse_target
+
+_EXPORT_REMARK = (
+    "An ONNX file does not show dropout, shared or frozen weights, or a batch norm that was folded "
+    "into the layer before it. These are not compared, so the totals may differ."
+)
 
 
-def _network(target: str, overrides: Overrides) -> Network:
-    network = build(common.parse_words([target], overrides))
+def _network(spec: Spec) -> Network:
+    common.stop_on_bad_options(spec.errors)
+    network = build(spec)
     common.stop_on_errors(network)
     network.remarks = [remark for remark in network.remarks if "`expect`" not in remark]
     return network
 
 
-def _fed_like(other: Network, overrides: Overrides) -> Overrides:
-    """A PyTorch module has no input shape of its own, so it takes that of the other side."""
+def _fed_like(other: Network, overrides: Overrides, by_name: bool) -> Overrides:
     shapes = [each.shape._replace(channels_first=False) for each in other.inputs]
     layout = ("", "lc", "hwc", "dhwc")[max(len(shape.size) for shape in shapes)]
-    return overrides._replace(input=[str(shape) for shape in shapes], layout=layout or None)
+    names = [f"{each.name}=" * by_name for each in other.inputs]
+    given = [f"{name}{shape}" for name, shape in zip(names, shapes)]
+    return overrides._replace(input=given, layout=layout or None)
+
+
+def _model(target: str, overrides: Overrides, other: Network) -> Spec:
+    """A model takes the other side's input if `--input` has set that, or if it has no size."""
+    if not overrides.input and not is_callable(target):
+        spec = parse_target(target, overrides)
+        if not any(error.rule == "cannot-run" for error in spec.errors):
+            return spec
+    if len(other.inputs) > 1:
+        spec = parse_target(target, _fed_like(other, overrides, by_name=True))
+        if not spec.errors:
+            return spec
+    return parse_target(target, _fed_like(other, overrides, by_name=False))
+
+
+def _networks(targets: Sequence[str], overrides: Overrides) -> dict[str, Network]:
+    networks: dict[str, Network] = {}
+    for target in sorted(dict.fromkeys(targets), key=lambda x: (is_model(x), is_callable(x))):
+        own = overrides._replace(set=()) if is_model(target) else overrides
+        if is_model(target) and networks:
+            networks[target] = _network(_model(target, own, *networks.values()))
+        else:
+            networks[target] = _network(parse_target(target, own))
+    return networks
+
+
+def _unseen(networks: dict[str, Network]) -> Unseen:
+    exports = [each for target, each in networks.items() if target.lower().endswith(".onnx")]
+    if len(exports) == 1 < len(networks):
+        exports[0].remarks.append(_EXPORT_REMARK)
+        return unseen_in_export(exports[0])
+    return Unseen(dropout=any(map(is_model, networks)))
 
 
 @click.command("diff", short_help="Compare two networks by their structure.")
@@ -45,16 +86,8 @@ def command(before: str, after: str, form: str, exit_code: bool, **options: Any)
       convcalc diff lenet lenet_1998
       convcalc diff resnet50 torchvision.models:resnet50 --exit-code
     """
-    overrides = Overrides(**options)
-    networks: dict[str, Network] = {}
-    for target in sorted({before, after}, key=is_callable):
-        own = overrides._replace(set=()) if is_model(target) else overrides
-        if is_callable(target) and networks and not overrides.input:
-            own = _fed_like(next(iter(networks.values())), own)
-        networks[target] = _network(target, own)
-    # Exporters drop dropout, so only two specs can be told apart by it.
-    with_dropout = not (is_model(before) or is_model(after))
-    difference = compare(networks[before], networks[after], with_dropout)
+    networks = _networks([before, after], Overrides(**options))
+    difference = compare(networks[before], networks[after], _unseen(networks))
     terminal = Terminal()
     if form == "json":
         common.print_json(render.record(difference))
