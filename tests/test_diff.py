@@ -81,6 +81,10 @@ def test_spellings_of_one_network_are_equal(diff, one, other):
         ("adaptive_avgpool 10", "adaptive_avgpool 8"),
         ("batchnorm", "batchnorm bias=false"),
         ("relu", "gelu"),
+        ("leaky_relu 0.1", "leaky_relu 0.3"),
+        ("dwt db2", "dwt sym2"),
+        ("conv 4 3 p=1", "conv 4 3 p=1 padding_mode=reflect"),
+        ("lrn 3", "lrn 5"),
         ("groupnorm 2", "groupnorm 4"),
         ("slice 2", "slice 2 start=2"),
         ("upsample 2", "upsample 2 mode=linear"),
@@ -117,6 +121,16 @@ def test_a_rewired_skip(diff):
     layers = ["conv 4 1 name=a", "conv 4 1 name=b", "conv 4 1 name=c"]
     changes = diff(net(*layers, "add from=a,c"), net(*layers, "add from=b,c"))
     assert changes == [("changed", "add1", "reads b and c, not a and c")]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [("subtract from=a,b", "subtract from=b,a"), ("conv 4 1 share=a", "conv 4 1 share=b")],
+)
+def test_operands_and_owners_matter(diff, one, other):
+    layers = ["conv 4 1 name=a", "conv 4 1 name=b"]
+    (change,) = diff(net(*layers, f"{one} name=x"), net(*layers, f"{other} name=x"))
+    assert change[:2] == ("changed", "x")
 
 
 def test_another_input_is_a_difference(diff):

@@ -69,7 +69,7 @@ def _options(layer: Layer) -> dict[str, str]:
 def _details(old: Node, new: Node) -> list[str]:
     if old.equals(new):
         return []
-    if old.activation:
+    if old.activation != new.activation:
         return [f"{old.activation} → {new.activation}"]
     before, after = _options(old.layer), _options(new.layer)
     details = []
@@ -84,7 +84,7 @@ def _details(old: Node, new: Node) -> list[str]:
     )
     if a.type != b.type and not (details and is_spelling):
         details.insert(0, f"{a.type} → {b.type}")
-    return details or ["the padding before it differs"]
+    return list(dict.fromkeys(details)) or ["the padding before it differs"]
 
 
 def _akin(old: Node, new: Node) -> bool:
@@ -109,7 +109,7 @@ def _wiring(structure: Structure, tokens: dict[Node, int]) -> tuple[dict[Node, i
     for node in structure.nodes:
         joins_channels = "crop" in node.layer.operation.kind.options
         seen = [leaves.get(x, passed[x]) if joins_channels else passed[x] for x in node.sources]
-        reads[node] = sum(seen)
+        reads[node] = hash(tuple(seen)) if node.layer.operation.kind.ordered else sum(seen)
         if joins_channels:
             leaves[node] = reads[node]
         passed.setdefault(node, passed[max(node.sources, key=lambda source: source.depth)])
@@ -130,6 +130,11 @@ def _changes(old: Structure, new: Structure, pairs: Pairs) -> tuple[list[Change]
         details = _details(before, after)
         if old_reads[before] != new_reads[after]:
             details.append(f"reads {_sources(after)}, not {_sources(before)}")
+        owners = before.layer.shares, after.layer.shares
+        if owners[0] and owners[1] and not before.activation:
+            one, other = old.of_layer.get(owners[0]), new.of_layer.get(owners[1])
+            if one in tokens and other in tokens and tokens[one] != tokens[other]:
+                details.append(f"shares {owners[1].name}, not {owners[0].name}")
         if details:
             changes.append(Change(before, after, tuple(details)))
 

@@ -14,12 +14,14 @@ from convcalc.network import Layer, Network
 from convcalc.shapes import Shape
 
 _BARE = (None, "none")
+# Options that alter the values computed, though no size or count.
+_DETAILS = ("padding_mode", "count_include_pad", "norm", "slope", "eps", "size", "wavelet")
 
 
 class Unseen(NamedTuple):
     """What one of two networks cannot show, and so is overlooked in both."""
 
-    dropout: bool = False
+    dropout: bool = False  # and the options that alter no number
     idle: bool = False
     ownership: bool = False  # which weights are shared or frozen
     norms_after: Container[object] = ()  # the `_product` of layers that absorb a batch norm
@@ -42,7 +44,7 @@ class Node:
         self.sources = sources
         self.activation = ""
         # The options that either side may leave open, as None.
-        self.state: dict[str, bool | None] = {}
+        self.state: dict[str, object] = {}
         self.depth: int = 1 + max((source.depth for source in sources), default=0)
         # Tells branches of equal length apart by what they compute.
         self.fingerprint: int = crc32(
@@ -61,9 +63,9 @@ class Node:
         is_alike = self.statement == other.statement or self.effect == other.effect
         return is_alike and (self.state == other.state or not self.other_state(other))
 
-    def other_state(self, other: Node) -> list[tuple[str, bool | None, bool | None]]:
+    def other_state(self, other: Node) -> list[tuple[str, object, object]]:
         both = [(name, own, other.state.get(name)) for name, own in self.state.items()]
-        return [(name, a, b) for name, a, b in both if {a, b} == {True, False}]
+        return [(name, a, b) for name, a, b in both if a != b and None not in (a, b)]
 
 
 def _family(operation: Operation, outcome: Outcome) -> str:
@@ -189,12 +191,20 @@ def unseen_in_export(exported: Network) -> Unseen:
     return Unseen(dropout=True, ownership=True, norms_after=products - kept)
 
 
-def _state(layer: Layer, unseen: Unseen) -> dict[str, bool | None]:
+@lru_cache(maxsize=4096)
+def _details(operation: Operation) -> dict[str, object]:
+    options = (operation.kind.options.get(name) for name in _DETAILS)
+    return {x.name: operation.value(x.name) for x in options if x and not x.type.per_axis}
+
+
+def _state(layer: Layer, unseen: Unseen) -> dict[str, object]:
     has_option = "bias" in layer.operation.kind.options
-    state = {"bias": bool(layer.outcome.biases) if has_option else None}
+    state: dict[str, object] = {"bias": bool(layer.outcome.biases) if has_option else None}
     if not unseen.ownership:
         state["trainable"] = layer.context.trainable or not layer.params
         state["shared"] = bool(layer.shares)
+    if not unseen.dropout:
+        state |= _details(layer.operation)
     return state
 
 
@@ -207,7 +217,7 @@ def _nodes(network: Network, inputs: list[Layer], unseen: Unseen) -> dict[Layer,
     outputs = set(network.outputs)
     for layer in network.layers:
         parts = [inner.pop(x) if x in inner else [last[x]] for x in layer.sources]
-        operation, sources = layer.operation, max(parts, key=len)
+        operation, sources = layer.operation, max(parts, key=len)  # of equals, the first
         sources += [node for part in parts if part is not sources for node in part]
         if layer not in outputs and _is_inner_join(layer, readers):
             inner[layer] = sources
@@ -228,6 +238,7 @@ def _nodes(network: Network, inputs: list[Layer], unseen: Unseen) -> dict[Layer,
         if function not in _BARE:
             node = Node(layer, "activation", function, function, [node])
             node.activation = function
+            node.state = _details(operation) if kind.transparent and not unseen.dropout else {}
         last[layer] = node
     return last
 
@@ -251,6 +262,7 @@ class Structure:
     def __init__(self, network: Network, inputs: list[Layer], unseen: Unseen) -> None:
         nodes = _nodes(network, inputs, unseen)
         self.inputs = [nodes[each] for each in inputs]
+        self.of_layer = nodes
         self.outputs = [nodes[each] for each in network.outputs]
         ordered = _post_order([*self.outputs, *reversed(nodes.values())])
         self.nodes = [node for node in ordered if node.sources]

@@ -45,6 +45,7 @@ for _name in ("add", "subtract", "multiply", "divide", "average", "maximum", "mi
         summary="Combines equal shapes. A vector, 1×1×C or a one-channel map broadcasts.",
         min_inputs=2,
         joins=True,
+        ordered=_name in ("subtract", "divide"),
     )(elementwise)
 
 

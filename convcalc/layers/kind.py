@@ -57,6 +57,7 @@ class Kind:
         flattens: bool = False,  # it takes every value of a map as one input
         min_inputs: int = 1,
         joins: bool = False,  # it takes any number of inputs from `min_inputs` up
+        ordered: bool = False,  # swapping its inputs changes the result
         channel_bias: bool = False,  # it ends by adding one bias to each channel
         centres: bool = False,  # it subtracts each channel's mean over the batch
         transparent: bool = False,  # each output is a fixed function of the input in its place
@@ -78,6 +79,7 @@ class Kind:
         self.flattens = flattens
         self.min_inputs = min_inputs
         self.joins = joins
+        self.ordered = ordered
         self.channel_bias = channel_bias
         self.centres = centres
         self.transparent = transparent
