@@ -96,9 +96,11 @@ def check():
         ),
     }
 
+    texts["with a failed expectation"] = texts["with blocks"].replace("params: 2", "params: 1")
+
     def row(form):
         for at in range(BATCH):
-            path = written(f"many/{at}.yaml", texts[form].replace("224x224", f"{224 + at}x224"))
+            path = written(f"many/{at}.yaml", texts[form])
         each = measure(CONVCALC, "check", path.parent, statuses=(0, 1)).seconds / BATCH
         return form, f"{each * 1000:.1f} ms", f"{theirs * 1000:.0f} ms", times(theirs, each)
 
@@ -152,7 +154,11 @@ def loads_seconds(text):
 
 
 def growth_row(label, seconds):
-    return label, *(f"{each:.3f} s" for each in seconds), times(seconds[-1], seconds[-2])
+    return (
+        label,
+        *(f"{each * 1000:,.{int(each < 0.01)}f} ms" for each in seconds),
+        times(seconds[-1], seconds[-2]),
+    )
 
 
 def commands():

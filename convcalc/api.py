@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from convcalc.analysis import analyse
@@ -120,14 +122,28 @@ def overrides_of(options: Options) -> Overrides:
     )
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """All that is allocated stays alive, so collections find nothing and grow ever longer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def load(path: str | os.PathLike[str], **options: Unpack[Options]) -> Analysis:
     """Analyse a spec file, a model file, or a bundled spec by its bare name."""
-    return Analysis(parse_file(os.fspath(path), overrides_of(options)))
+    with _collector_paused():
+        return Analysis(parse_file(os.fspath(path), overrides_of(options)))
 
 
 def loads(text: str | bytes, **options: Unpack[Options]) -> Analysis:
     """Analyse a spec given as text."""
-    return Analysis(parse_text("<string>", text, overrides_of(options)))
+    with _collector_paused():
+        return Analysis(parse_text("<string>", text, overrides_of(options)))
 
 
 def from_torch(

@@ -15,7 +15,7 @@ _BINDING = {
     "+": (_SUM, _SUM, _SUM),
     "-": (_SUM, _SUM, _PRODUCT),
     "*": (_PRODUCT, _PRODUCT, _PRODUCT),
-    "/": (_PRODUCT, _PRODUCT, _ATOM),
+    "/": (_SUM, _PRODUCT, _ATOM),
     "%": (_SUM, _ATOM, _ATOM),
     "floor": (_ATOM, _PRODUCT, _ATOM),
     "ceil": (_ATOM, _PRODUCT, _ATOM),
@@ -107,36 +107,47 @@ def larger(left: int, right: int) -> int:
     return _traced(max(int(left), int(right)), "max", left, right)
 
 
-def as_number(term: int) -> str | None:
-    """Spell symbols by their values: the `leaf` that puts the numbers into a formula."""
-    if isinstance(term, Term) and term.operation != SYMBOL:
-        return None
-    return f"{term:,}" if term >= 0 else f"(−{-int(term):,})"
+# A formula without its numbers, operands first: operations, constants, and symbols in 1-tuples.
+Form = tuple[str | int | tuple[str], ...]
 
 
-def written(
-    term: int, leaf: Callable[[int], str | None] = as_number, notation: Mapping[str, str] = TEXT
-) -> str:
-    """Write a term out. `leaf` spells a part, or returns None to have it taken apart."""
+def taken_apart(term: int, known: Mapping[int, str] = {}) -> tuple[Form, list[Term]]:
+    """A term's form, and its symbols in order. `known` gives parts, by identity, a symbol."""
+    form: list[str | int | tuple[str]] = []
+    symbols, waiting = [], [term]
+    while waiting:
+        part = waiting.pop()
+        if not isinstance(part, Term):
+            form.append(part)
+        elif name := known.get(id(part), part.name):
+            form.append((name,))
+            symbols.append(part)
+        else:
+            form.append(part.operation)
+            waiting += part.operands
+    return tuple(reversed(form)), symbols[::-1]
 
-    def write(part: int, needed: int) -> str:
-        if (text := leaf(part)) is not None:
-            return text
-        assert isinstance(part, Term)
-        # A long sum leans left, so walk down that side in a loop and not by recursion.
-        operation, tail = part.operation, [part.operands[1]]
-        binding, left_needs, right_needs = _BINDING[operation]
-        left = part.operands[0]
-        while operation == "+" and isinstance(left, Term) and left.operation == "+":
-            if leaf(left) is not None:
-                break
-            tail.append(left.operands[1])
-            left = left.operands[0]
-        divides = operation == "*" and isinstance(left, Term) and left.operation == "/"
-        text = write(left, _ATOM if divides else left_needs)
-        for right in reversed(tail):
-            divides = isinstance(right, Term) and right.operation == "/"
-            text = notation[operation].format(text, write(right, _ATOM if divides else right_needs))
-        return notation["()"].format(text) if binding < needed else text
 
-    return write(term, _SUM)
+def as_number(number: int) -> str:
+    return f"{number:,}" if number >= 0 else f"(−{-int(number):,})"
+
+
+def written(form: Form, spell: Callable[[str], str], notation: Mapping[str, str] = TEXT) -> str:
+    """Write a form out, with no more brackets than it needs. `spell` writes its symbols."""
+    stack: list[tuple[str, int]] = []
+    for item in form:
+        if not isinstance(item, str):
+            stack.append((spell(item[0]) if isinstance(item, tuple) else str(item), _ATOM))
+            continue
+        binding, *needs = _BINDING[item]
+        operands = [
+            notation["()"].format(text) if bound < needed else text
+            for (text, bound), needed in zip(stack[-2:], needs)
+        ]
+        stack[-2:] = [(notation[item].format(*operands), binding)]
+    return stack[0][0]
+
+
+def with_numbers(term: int) -> str:
+    form, symbols = taken_apart(term)
+    return written(form, lambda name: "%s") % tuple(map(as_number, symbols))

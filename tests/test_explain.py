@@ -133,3 +133,8 @@ def test_layer_picks_a_layer_or_a_block():
     assert "layer1.0.conv2" in output
     assert "layer1.1" not in output
     assert run("explain", "lenet", "--layer", "C2").exit_code == 2
+
+
+def test_each_axis_has_the_same_formulas():
+    output = run("explain", "8x5", "deconv", "4", "3", "s=2", "p=1", columns=200).output
+    assert output.count("n' = (n − 1)·s + 1 = ") == output.count("p' = k − 1 − p = ") == 2

@@ -16,6 +16,7 @@ from convcalc.quantities import COUNT_KEYS
 from convcalc.shapes import Shape
 
 _MOST_CAUSES = 3
+_MOST_BY_HAND = 40  # windows through which someone might carry a size
 _LAYER_VISITS = 60_000  # for all the answers together, so that a search is always instant
 _SINGLE_LAYER_VISITS = 4_000  # for one answer: past this, a slip at some one layer is a guess
 # The totals that a row's wrong count spoils, and by what factor.
@@ -183,7 +184,7 @@ class _Inquiry:
             return self._gives(verdict, cases | {output: _with_answered_size(cases[output], last)})
 
         windowed = [layer for layer in layers if layer.kernel_windows]
-        if len(layers) * len(SIZE_SLIPS) > _LAYER_VISITS:
+        if len(windowed) > _MOST_BY_HAND or len(layers) * len(SIZE_SLIPS) > _LAYER_VISITS:
             return
         places = {
             name: [x for x in windowed if slipped(slip, case_of(x)) != x.shape]
@@ -192,7 +193,7 @@ class _Inquiry:
         yield [
             f"{name} in {'every layer' if len(places[name]) != 1 else places[name][0].name}"
             for name in SIZE_SLIPS
-            if gives(name, lambda layer: True)
+            if places[name] and gives(name, lambda layer: True)
         ]
         if sum(map(len, places.values())) * len(layers) <= _SINGLE_LAYER_VISITS:
             hits = {

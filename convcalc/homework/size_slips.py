@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from convcalc.diagnostics import Problem
@@ -92,6 +93,7 @@ SIZE_SLIPS: dict[str, Slip] = {
 }
 
 
+@lru_cache(maxsize=4096)
 def slipped(slip: Slip, case: Case) -> Shape:
     try:
         shape = slip(case)

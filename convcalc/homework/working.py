@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from math import prod
@@ -15,25 +15,24 @@ from convcalc.layers.options import COUNTS, Option
 from convcalc.network import Layer, Network
 from convcalc.phrases import by, counted, listed
 from convcalc.shapes import AXIS_NAMES, Shape
-from convcalc.terms import SYMBOL, Term, symbol, written
+from convcalc.terms import Form, Term, symbol, taken_apart
 
-_MOST_ADDENDS = 16
+_MOST_ADDENDS, _MOST_JOINED = 16, 64
 
 
-class Sum:
-    """`name = term`. `known` names the parts, by identity, that earlier sums worked out."""
+class Sum(NamedTuple):
+    """`name` = `form` = the form with `numbers` for its symbols = `result`."""
 
-    def __init__(self, label: str, name: str, term: int, known: Mapping[int, str] = {}) -> None:
-        self.label = label
-        self.name = name
-        self.term = term
-        self.known = known
+    label: str
+    name: str
+    form: Form
+    numbers: tuple[int, ...]
+    result: int
 
-    def name_of(self, part: int) -> str | None:
-        """The symbol for a part, or None if it is to be taken apart or is a bare number."""
-        if not isinstance(part, Term):
-            return None
-        return self.known.get(id(part)) or (part.name if part.operation == SYMBOL else None)
+    @classmethod
+    def of(cls, label: str, name: str, term: int, known: Mapping[int, str] = {}) -> Sum:
+        form, symbols = taken_apart(term, known)
+        return cls(label, name, form, tuple(map(int, symbols)), int(term))
 
 
 class Remark(NamedTuple):
@@ -44,14 +43,12 @@ class Remark(NamedTuple):
 Item = Sum | Remark
 
 
-def _parts(term: int, known: Container[int] = ()) -> Iterator[Term]:
-    """Every part of a term that is not yet known, each after those that it is made of."""
-    waiting, order = [term], []
+def _parts(term: int) -> Iterator[Term]:
+    waiting = [term]
     while waiting:
-        if isinstance(part := waiting.pop(), Term) and id(part) not in known:
-            order.append(part)
+        if isinstance(part := waiting.pop(), Term):
+            yield part
             waiting += part.operands
-    return reversed(order)
 
 
 def _is_computed(term: int) -> bool:
@@ -93,29 +90,25 @@ class _Board:
     def __init__(self) -> None:
         self.items: list[Item] = []
         self.known: dict[int, str] = {}
-        self._shown: set[tuple[str, str, str]] = set()
+        self._shown: set[Sum] = set()
+        self._kept: list[int] = []  # alive, or a later term could inherit an identity
 
     def show(self, label: str, name: str, term: int) -> None:
         self.show_steps_of(label, term)
-        self._write(label, name, term)
+        item = Sum.of(label, name, term, self.known)
+        key = item._replace(label="") if name == "K" else item  # one span serves all axes
+        if key not in self._shown:
+            self._shown.add(key)
+            self.items.append(item)
+        if _is_computed(term):
+            self.known[id(term)] = name
+            self._kept.append(term)
 
     def show_steps_of(self, label: str, term: int) -> None:
         """The intermediate results that a formula gave names to."""
-        for part in _parts(term, self.known):
-            if (
-                part.operation == SYMBOL
-                and part.operands
-                and id(part.operands[0]) not in self.known
-            ):
-                self._write(label, part.name, part.operands[0])
-
-    def _write(self, label: str, name: str, term: int) -> None:
-        key = (name, written(term), "" if name == "K" else label)  # one span serves all axes
-        if key not in self._shown:
-            self._shown.add(key)
-            self.items.append(Sum(label, name, term, dict(self.known)))
-        if _is_computed(term):
-            self.known[id(term)] = name
+        for part in taken_apart(term, self.known)[1]:
+            if part.name and part.operands and id(part.operands[0]) not in self.known:
+                self.show(label, part.name, part.operands[0])
 
     def say(self, label: str, text: str) -> None:
         if Remark(label, text) not in self.items:
@@ -170,7 +163,7 @@ def _show_as_ordinary(board: _Board, window: Window, label: str) -> None:
         board.show(label, "p'_after", after)
         pads = (symbol("p'_before", before), symbol("p'_after", after))
     ordinary = slide(symbol("n'", stuffed), span if window.dilation > 1 else k, 1, 1, pads)
-    board.items.append(Sum(label, "out", ordinary.out))
+    board.items.append(Sum.of(label, "out", ordinary.out))
 
 
 def full_weights(operation: Operation, x: Shape, outcome: Outcome) -> int | None:
@@ -243,8 +236,8 @@ def _field_sums(before: Regular, window: Window, label: str) -> list[Item]:
     span = symbol("K" if window.dilation > 1 else "k", window.span)
     traced = Window(window.size, window.out, span, symbol("s", window.stride))
     after = Regular(0, symbol("r_in", before.size), symbol("j_in", before.stride)).slide(traced)
-    jump = Sum(label.replace("field", "jump"), "j", after.stride)
-    return [Sum(label, "r", after.size), *[jump] * (window.stride > 1)]
+    jump = Sum.of(label.replace("field", "jump"), "j", after.stride)
+    return [Sum.of(label, "r", after.size), *[jump] * (window.stride > 1)]
 
 
 def _field_working(layer: Layer) -> list[Item]:
@@ -253,7 +246,7 @@ def _field_working(layer: Layer) -> list[Item]:
         return [Remark("field", "a unit can see the whole input")] if read else []
     size = by(extent.size for extent in extents)
     if len(layer.sources) > 1:
-        each = [f"{by(e.size for e in source.extents or ())} from {source.name}" for source in read]
+        each = [f"{by(e.size for e in x.extents or ())} from {x.name}" for x in read]
         return [Remark("field", f"{size}, the union of {listed(each, most=4)}")]
     if not layer.outcome.reads[0]:
         return []
@@ -277,6 +270,8 @@ def _field_working(layer: Layer) -> list[Item]:
 
 def layer_working(layer: Layer) -> list[Item]:
     shapes = tuple(source.shape for source in layer.sources)
+    if len(shapes) > _MOST_JOINED and not layer.holds_weights:
+        return [Remark("inputs", f"{len(shapes):,}, giving {layer.shape}"), *_field_working(layer)]
     items = list(_own_working(layer.operation, shapes, layer.like.shape if layer.like else None))
     if layer.shares:
         items.append(Remark("shared", f"these are the weights of {layer.shares.name}: 0 more here"))
@@ -293,12 +288,12 @@ def totals_working(network: Network) -> list[Item]:
         counts = [count for layer in network.layers if (count := getattr(layer, name))]
         if len(counts) > _MOST_ADDENDS:
             return Remark(name, f"{sum(counts):,}, the sum of {len(counts):,} layers")
-        return Sum(name, name, sum(symbol(f"{count:,}", count) for count in counts))
+        return Sum.of(name, name, sum(symbol(f"{count:,}", count) for count in counts))
 
     weights = symbol("params", totals.params) - symbol("biases", totals.biases)
     return [
         *map(added, ("params", "biases")),
-        Sum("weights", "weights", weights),
+        Sum.of("weights", "weights", weights),
         added("multiplies"),
-        Sum("FLOPs", "FLOPs", 2 * symbol("multiplies", totals.multiplies)),
+        Sum.of("FLOPs", "FLOPs", 2 * symbol("multiplies", totals.multiplies)),
     ]

@@ -8,7 +8,7 @@ from typing import Any
 from convcalc.diagnostics import Problem
 from convcalc.geometry import AxisPadding, Window
 from convcalc.shapes import AXIS_NAMES, Axes, Shape
-from convcalc.terms import symbol, written
+from convcalc.terms import symbol, with_numbers
 
 Paddings = tuple[AxisPadding, ...]
 Windows = tuple[Window, ...]
@@ -31,12 +31,12 @@ def outputs(steps: Windows) -> Axes:
 def _traced(argument: Any) -> Any:
     if isinstance(argument, tuple):
         return tuple(map(_traced, argument))
-    return symbol("", argument) if type(argument) is int else argument
+    return symbol("x", argument) if type(argument) is int else argument
 
 
 def _does_not_fit(x: Shape, axis: int, window: Window) -> Problem:
     name = AXIS_NAMES[len(x.size)][axis]
-    result = f"{written(window.out)} = {window.out:,}".replace("-", "−")
+    result = f"{with_numbers(window.out)} = {window.out:,}".replace("-", "−")
     if window.transposed:
         cause = f"nothing is left of the {name} of its {x} input: {result}"
         return Problem("does-not-fit", cause, "trim less, or use a larger input")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from convcalc.render.describe import inputs_text, layer_words
 from convcalc.render.markup import latex_text, markdown_text
 from convcalc.render.table import heading
 from convcalc.render.text import Line, hanging, printable, width_of
-from convcalc.terms import TEXT, Term, as_number, written
+from convcalc.terms import TEXT, Form, as_number, written
 
 _SYMBOLS = {
     "n": "input size",
@@ -59,30 +59,26 @@ def _sections(network: Network, layers: Sequence[Layer] | None) -> Iterator[Sect
         yield Section("Total", "", totals_working(network))
 
 
-def _sides(item: Sum, notation: Mapping[str, str], spell: Callable[[str], str]) -> list[str]:
+@lru_cache(maxsize=1024)
+def _templates(form: Form, is_latex: bool) -> tuple[str, str]:
+    """A form in symbols, and with gaps for their values. Few forms serve many sums."""
+    notation, spell = (_LATEX, _latex_symbol) if is_latex else (TEXT, str)
+    return written(form, spell, notation), written(form, lambda name: "%s", notation)
+
+
+def _sides(item: Sum, is_latex: bool = False) -> list[str]:
     """The name, the formula, the formula with its numbers, and the result, without repeats."""
-
-    def as_symbol(part: int) -> str | None:
-        name = item.name_of(part)
-        return spell(name) if name else None if isinstance(part, Term) else as_value(part)
-
-    def as_value(part: int) -> str | None:
-        number = as_number(int(part) if item.name_of(part) else part)
-        return number and spell(number)
-
-    result = f"{item.term:,}".replace("-", "−")
-    sides = (written(item.term, leaf, notation) for leaf in (as_symbol, as_value))
-    return list(dict.fromkeys([spell(item.name), *sides, spell(result)]))
+    formula, gaps = _templates(item.form, is_latex)
+    spell = _latex_symbol if is_latex else str
+    numbers = gaps % tuple([spell(as_number(number)) for number in item.numbers])
+    result = spell(f"{item.result:,}".replace("-", "−"))
+    sides = [spell(item.name), *[formula] * bool(item.numbers), numbers, result]
+    return list(dict.fromkeys(sides[item.name == item.label and not is_latex :]))
 
 
 @lru_cache(maxsize=4096)
-def _text_sides(item: Sum) -> list[str]:
-    sides = _sides(item, TEXT, str)
-    return sides[1:] if item.name == item.label else sides
-
-
 def _item_text(item: Item) -> str:
-    return " = ".join(_text_sides(item)) if isinstance(item, Sum) else item.text
+    return " = ".join(_sides(item)) if isinstance(item, Sum) else item.text
 
 
 def plain_working(layer: Layer) -> list[tuple[str, str]]:
@@ -90,19 +86,25 @@ def plain_working(layer: Layer) -> list[tuple[str, str]]:
 
 
 def _legend(sections: Sequence[Section]) -> str:
-    sums = {item for section in sections for item in section.items if isinstance(item, Sum)}
-    formulas = {side for item in sums for side in _text_sides(item)[:-1]}
-    used = set(re.findall(r"(?<![\w])[a-zA-Z](?![a-zA-Z])", " ".join(formulas)))
+    sums = {
+        (item.name, item.form)
+        for section in sections
+        for item in section.items
+        if isinstance(item, Sum)
+    }
+    formulas = " ".join(f"{name} {_templates(form, False)[0]}" for name, form in sums)
+    used = set(re.findall(r"(?<![\w])[a-zA-Z](?![a-zA-Z])", formulas))
     return "; ".join(
         f"{letter}: {meaning}" for letter, meaning in _SYMBOLS.items() if letter in used
     )
 
 
+@lru_cache(maxsize=4096)
 def _item_lines(item: Item, label: str, indent: int, width: int) -> list[Line]:
     lead: Line = [(f"  {label}".ljust(indent), "cyan")]
     if not isinstance(item, Sum):
         return hanging(lead, item.text, width, "dim")
-    *sides, result = _text_sides(item)
+    *sides, result = _sides(item)
     start = "".join(f"{side} = " for side in sides)
     if indent + width_of(start + result) <= width or len(sides) < 2:
         return [[*lead, (start, ""), (result, "bold")]]
@@ -160,7 +162,7 @@ def latex(network: Network, layers: Sequence[Layer] | None) -> str:
         lines.append(r"\begin{description}")
         for item in items:
             if isinstance(item, Sum):
-                body = f"${' = '.join(_sides(item, _LATEX, _latex_symbol))}$"
+                body = f"${' = '.join(_sides(item, is_latex=True))}$"
             else:
                 body = latex_text(item.text)
             lines.append(rf"  \item[{item.label}] {body}")
