@@ -27,7 +27,6 @@ _COMMANDS = (
     "schema",
 )
 _OWN_OPTIONS = ("-h", "--help", "--version")
-_YOUNG_OBJECTS = 500_000
 
 
 class _Commands(click.Group):
@@ -85,8 +84,8 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Nearly all that a run allocates lives until it ends, so frequent collections find nothing.
-    gc.set_threshold(_YOUNG_OBJECTS)
+    # Nearly all that a run allocates lives until it ends, so collections would find nothing.
+    gc.disable()
     try:
         cli(prog_name="convcalc")
     except Exception as error:

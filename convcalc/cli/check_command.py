@@ -12,7 +12,7 @@ from convcalc.cli import common, status
 from convcalc.diagnostics import ERROR, Diagnostic
 from convcalc.phrases import counted
 from convcalc.render.findings import annotation, confirmed_lines, findings_lines
-from convcalc.render.terminal import Terminal, with_progress
+from convcalc.render.terminal import Terminal
 from convcalc.render.text import Line, printable, spaced
 from convcalc.spec.discovery import is_something_else, yaml_files
 from convcalc.spec.model import Overrides
@@ -107,7 +107,7 @@ def command(
     files: dict[str, bool] = {}
     for path, is_optional in run.files(paths, skip_others):
         files[path] = files.get(path, True) and is_optional
-    for path, is_optional in with_progress(files.items(), len(files), "Checking"):
+    for path, is_optional in common.one_by_one(files.items(), len(files), "Checking"):
         run.check(path, is_optional)
     for error in run.unreadable:
         status.CannotRun.of(error).show()

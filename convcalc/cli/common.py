@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import click
@@ -15,11 +16,13 @@ from convcalc.diagnostics import Diagnostic
 from convcalc.network import Network
 from convcalc.phrases import quoted
 from convcalc.quantities import BITS, DEFAULT_DTYPE
-from convcalc.render.terminal import Terminal
+from convcalc.render.terminal import Terminal, with_progress
 from convcalc.spec.library import bundled
 from convcalc.spec.model import Overrides, Spec
 from convcalc.targets import parse_target
 
+_LITTER = 100_000
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -135,6 +138,14 @@ def whole_network(words: Sequence[str], overrides: Overrides) -> Network:
     network = analysed(words, overrides)
     stop_on_errors(network)
     return network
+
+
+def one_by_one(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """For a long series of networks: show progress, and clear up between them."""
+    for item in with_progress(items, total, label):
+        yield item
+        if gc.get_count()[0] > _LITTER:
+            gc.collect(0)
 
 
 def print_json(document: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from convcalc.cli import common, status
 from convcalc.diagnostics import Problem
 from convcalc.homework.solver import Unknown, candidates, solve
 from convcalc.render.solutions import solution_lines, solution_record
-from convcalc.render.terminal import Terminal, with_progress
+from convcalc.render.terminal import Terminal
 from convcalc.spec.build import build
 from convcalc.spec.model import Overrides
 from convcalc.spec.parse import option_spans
@@ -53,7 +53,7 @@ def command(
     except Problem as problem:
         common.report_on_stderr([problem.diagnostic()])
         sys.exit(status.CANNOT_RUN)
-    outcome = solve(spec, with_progress(tried, count, "Searching"), strict)
+    outcome = solve(spec, common.one_by_one(tried, count, "Searching"), strict)
     faults = [miss.fault for miss in outcome.nearest[:1] if miss.fault]
     common.stop_on_bad_options([fault for fault in faults if fault.rule == "unknown-layer"])
     if form == "json":
