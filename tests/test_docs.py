@@ -36,7 +36,7 @@ def shell(tmp_path):
         (tools / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" {arguments} "$@"\n')
         (tools / name).chmod(0o755)
     env = os.environ | {"PATH": f"{tools}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
-    env |= {"COLUMNS": "80", "NO_COLOR": "1", "PYTHONIOENCODING": "utf-8", "KERAS_BACKEND": "torch"}
+    env |= {"COLUMNS": "80", "NO_COLOR": "1", "PYTHONIOENCODING": "utf-8"}
     options = {"cwd": tmp_path, "env": env, "encoding": "utf-8", "stderr": subprocess.STDOUT}
     return lambda *words: subprocess.run(words, stdout=subprocess.PIPE, **options)
 

@@ -1,7 +1,6 @@
 """Keras models: against Keras itself, and from configs written out here, which need no Keras."""
 
 import json
-import os
 import random
 import zipfile
 from math import prod
@@ -19,7 +18,6 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 @pytest.fixture(scope="module")
 def keras():
-    os.environ["KERAS_BACKEND"] = "torch"
     return oracle("keras")
 
 

@@ -1,4 +1,4 @@
-"""Wrong answers, each worked by hand with one slip, and the cause that is given for them."""
+"""Wrong answers, each made with one slip, and the cause that is given for them."""
 
 import json
 import random
