@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from itertools import islice
 
 _LONGEST_QUOTE = 60
@@ -25,8 +26,23 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def by(numbers: Iterable[object]) -> str:
-    return "×".join(map(str, numbers))
+def by(numbers: Iterable[object], sign: str = "×") -> str:
+    return sign.join(map(str, numbers))
+
+
+def per_axis(values: Sequence[object]) -> str:
+    """Once if all axes agree."""
+    return str(values[0]) if len(set(values)) == 1 else by(values)
+
+
+def decimal(number: Fraction) -> str | None:
+    """All its digits, if they end."""
+    places = number.denominator.bit_length()
+    scaled, rest = divmod(abs(number.numerator) * 10**places, number.denominator)
+    if rest:
+        return None
+    digits = str(scaled).zfill(places + 1)
+    return "-" * (number < 0) + f"{digits[:-places]}.{digits[-places:].rstrip('0')}".rstrip(".")
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -88,7 +88,7 @@ class Verdict(NamedTuple):
                 side = "under" if self.actual[0] < wanted[0].low else "over"
                 cause += f", {wanted[0].distance(self.actual[0]):,} {side}"
         else:
-            right = "x".join(map(str, self.actual)) or "null"
+            right = by(self.actual, "x") or "null"
             fix = f"if the network is as meant, expect {right}"
         return Diagnostic("expectation", cause, fix, self.expectation.span, notes=notes)
 

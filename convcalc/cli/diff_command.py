@@ -13,6 +13,7 @@ from convcalc.network import Network
 from convcalc.render import difference as render
 from convcalc.render.terminal import Terminal
 from convcalc.spec.build import build
+from convcalc.spec.inputs import layout_name
 from convcalc.spec.model import Overrides, Spec
 from convcalc.targets import is_callable, is_model, parse_target
 
@@ -32,10 +33,10 @@ def _network(spec: Spec) -> Network:
 
 def _fed_like(other: Network, overrides: Overrides, by_name: bool) -> Overrides:
     shapes = [each.shape._replace(channels_first=False) for each in other.inputs]
-    layout = ("", "lc", "hwc", "dhwc")[max(len(shape.size) for shape in shapes)]
+    rank = max(len(shape.size) for shape in shapes)
     names = [f"{each.name}=" * by_name for each in other.inputs]
     given = [f"{name}{shape}" for name, shape in zip(names, shapes)]
-    return overrides._replace(input=given, layout=layout or None)
+    return overrides._replace(input=given, layout=layout_name(rank) if rank else None)
 
 
 def _model(target: str, overrides: Overrides, other: Network) -> Spec:

@@ -12,7 +12,7 @@ from convcalc.render.solutions import solution_lines, solution_record
 from convcalc.render.terminal import Terminal
 from convcalc.spec.build import build
 from convcalc.spec.model import Overrides
-from convcalc.spec.parse import option_spans
+from convcalc.spec.overrides import option_spans
 
 
 @click.command("solve", short_help="Find the values that meet the expectations.")

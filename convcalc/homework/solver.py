@@ -17,7 +17,7 @@ from convcalc.phrases import quoted
 from convcalc.spec.arithmetic import Number, exact, literal
 from convcalc.spec.expand import Expansion
 from convcalc.spec.model import Spec
-from convcalc.spec.parse import assignment
+from convcalc.spec.overrides import assignment
 
 MAX_CANDIDATES = 1_000_000
 MAX_LAYER_RUNS = 10_000_000  # a few minutes

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from convcalc.shapes import Shape
-from convcalc.spec.inputs import Input, Layout
+from convcalc.spec.inputs import Input
 from convcalc.spec.model import INPUT, Overrides
-from convcalc.spec.parse import assignment, option_spans
+from convcalc.spec.overrides import assignment, given_layout, option_spans
 from convcalc.spec.values import Scope, Vocabulary
 
 
 def given_shapes(overrides: Overrides, rank: int | None) -> list[tuple[str | None, Shape]]:
     """Each with its name, if it has one. `rank` is that of the model's first window layer."""
-    layout = (
-        Layout.read(*option_spans("--layout", [overrides.layout])) if overrides.layout else None
-    )
+    layout = given_layout(overrides)
     found: list[tuple[str | None, Shape]] = []
     for span in option_spans("--input", overrides.input):
         name, text = assignment(span) if "=" in span.text else (None, span)

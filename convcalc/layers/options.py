@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from decimal import Decimal
 from fractions import Fraction
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -11,7 +10,7 @@ from unicodedata import normalize
 from convcalc.diagnostics import Problem
 from convcalc.geometry import PADDING_WORDS
 from convcalc.limits import MAX_DIGITS
-from convcalc.phrases import counted, listed, quoted, suggestion
+from convcalc.phrases import counted, decimal, listed, quoted, suggestion
 from convcalc.shapes import AXIS_NAMES, MAX_RANK
 
 Value = int | Fraction | bool | str | tuple[Any, ...]
@@ -27,8 +26,7 @@ def folded(word: str) -> str:
 def spelled(value: object) -> str:
     """A value as a spec would write it: a fifth is 0.2, and a third stays 1/3."""
     if isinstance(value, Fraction) and (10**MAX_DIGITS * value).denominator == 1:
-        places = next(n for n in range(MAX_DIGITS + 1) if (value * 10**n).denominator == 1)
-        return f"{Decimal(f'{value * 10**places}e-{places}'):f}"
+        return str(decimal(value))
     if isinstance(value, tuple):
         return f"[{', '.join(map(spelled, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from convcalc.geometry import Window
 from convcalc.layers import Operation
 from convcalc.layers.options import spelled
 from convcalc.network import Layer, Network
-from convcalc.phrases import by
+from convcalc.phrases import by, per_axis
 from convcalc.render.text import in_bytes
 
 WHOLE_INPUT = "all"
@@ -19,10 +18,6 @@ FIELD_MARKS = {
     "+": "and the whole input through a pooled branch",
     "≤": "an upper bound",
 }
-
-
-def _per_axis(values: Sequence[object]) -> str:
-    return str(values[0]) if len(set(values)) == 1 else by(values)
 
 
 def _amount(sides: list[tuple[int, int]]) -> str:
@@ -45,7 +40,7 @@ def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple
         words.append(by(window.kernel for window in windows))
         if any(window.stride > 1 for window in windows):
             sign = "stride " if windows[0].transposed else "/"
-            words.append(sign + _per_axis([window.stride for window in windows]))
+            words.append(sign + per_axis([window.stride for window in windows]))
     if "padding" in given:
         words += [
             x if "kernel" in given else x.removeprefix("pad ")
@@ -57,7 +52,7 @@ def _operation_words(operation: Operation, windows: tuple[Window, ...]) -> tuple
         value = given.get(option.name, option.default)
         values = value if isinstance(value, tuple) else (value,)
         if option.label and set(values) != {option.default}:
-            words.append(option.label.format(_per_axis(list(map(spelled, values)))))
+            words.append(option.label.format(per_axis(list(map(spelled, values)))))
     return tuple(words)
 
 
@@ -73,7 +68,7 @@ def field_text(layer: Layer) -> str:
     extents = layer.extents
     if extents is None or layer.field is None:
         return WHOLE_INPUT
-    text = "×".join([str(extent.size) for extent in extents])
+    text = by([extent.size for extent in extents])
     for extent in extents:
         if extent.approximate or extent.min_size < extent.size:
             text = "≤" + text if any(each.approximate for each in extents) else text + "*"

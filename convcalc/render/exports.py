@@ -7,6 +7,7 @@ import io
 from html import escape
 
 from convcalc.network import Network, Totals
+from convcalc.phrases import by
 from convcalc.render.markup import latex_row, latex_text, markdown_table, markdown_text
 from convcalc.render.rows import ALL, rows
 from convcalc.render.sheet import TEXT_COLUMNS, TITLES, Sheet
@@ -32,9 +33,7 @@ def csv_table(network: Network, depth: int | None = None) -> str:
         texts = [row.name, kind, " ".join(row.sources)]
         sizes = (last.shape.numbers, [extent.size for extent in last.extents or ()])
         counts = [getattr(totals, key) for key in _CSV_COUNTS]
-        writer.writerow(
-            [*map(_inert, texts), *("x".join(map(str, each)) for each in sizes), *counts]
-        )
+        writer.writerow([*map(_inert, texts), *(by(each, "x") for each in sizes), *counts])
     if not network.errors:
         totals = network.totals
         writer.writerow(["Total", "", "", "", "", *(getattr(totals, key) for key in _CSV_COUNTS)])

@@ -10,7 +10,7 @@ from typing import Any
 from convcalc.homework.matrices import Application, Array, Number
 from convcalc.homework.matrices.application import Unit
 from convcalc.homework.matrices.methods import largest, lp_norm, mean
-from convcalc.phrases import by
+from convcalc.phrases import by, decimal, per_axis
 from convcalc.records import FORMAT
 from convcalc.render.text import Line, hanging
 
@@ -26,22 +26,12 @@ def _json_number(number: Number) -> int | float | str:
     return number.numerator if number.denominator == 1 else str(number)
 
 
-def _decimal(number: Fraction) -> str | None:
-    """All its digits, if they end."""
-    places = number.denominator.bit_length()
-    scaled, rest = divmod(abs(number.numerator) * 10**places, number.denominator)
-    if rest:
-        return None
-    digits = str(scaled).zfill(places + 1)
-    return "-" * (number < 0) + f"{digits[:-places]}.{digits[-places:].rstrip('0')}"
-
-
 def _text(number: Number, applied: Application) -> str:
     """Fractions, unless the matrices were written in decimals."""
     if isinstance(number, float):
         return f"≈{number:.6g}"
     if applied.has_decimals and number.denominator > 1:
-        return _decimal(Fraction(number)) or str(number)
+        return decimal(Fraction(number)) or str(number)
     return str(number)
 
 
@@ -153,21 +143,17 @@ def _side_by_side(panels: Iterable[Panel], width: int) -> Iterator[Line]:
             yield [piece for line in lines for piece in line]
 
 
-def _per_axis(values: list[int]) -> str:
-    return str(values[0]) if len(set(values)) == 1 else by(values)
-
-
 def _heading(applied: Application) -> str:
     parts, windows = [f"{applied.data} → {applied.output}"], applied.layer.windows
     if windows:
         parts.append(f"kernel {by(w.kernel for w in windows)}")
-        parts.append(f"stride {_per_axis([w.stride for w in windows])}")
+        parts.append(f"stride {per_axis([w.stride for w in windows])}")
     if any(w.before != w.after for w in windows):
         parts.append(f"padding {[[w.before, w.after] for w in windows]}")
     elif any(w.before for w in windows):
-        parts.append(f"padding {_per_axis([w.before for w in windows])}")
+        parts.append(f"padding {per_axis([w.before for w in windows])}")
     if any(w.dilation > 1 for w in windows):
-        parts.append(f"dilation {_per_axis([w.dilation for w in windows])}")
+        parts.append(f"dilation {per_axis([w.dilation for w in windows])}")
     return ", ".join(parts)
 
 

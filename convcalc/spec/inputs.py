@@ -11,6 +11,7 @@ from convcalc.phrases import by, counted, quoted, suggestion
 from convcalc.shapes import Axes, Shape
 from convcalc.spec.values import Reading, Scope, Setting, Vocabulary
 
+_SPATIAL = ("l", "hw", "dhw")
 LAYOUTS = ("hwc", "chw", "lc", "cl", "dhwc", "cdhw")
 _UNKNOWN_BATCH = r"none|null|~|\?"
 
@@ -31,6 +32,11 @@ class Layout(NamedTuple):
     @property
     def channels_first(self) -> bool:
         return self.axes.startswith("c")
+
+
+def layout_name(rank: int, channels_first: bool = False) -> str:
+    axes = _SPATIAL[rank - 1]
+    return f"c{axes}" if channels_first else f"{axes}c"
 
 
 def without_batch(span: Span, entry: str = _UNKNOWN_BATCH) -> Span | None:
@@ -54,13 +60,13 @@ def looks_channels_first(numbers: Axes) -> bool:
 
 
 def which_layout(numbers: Axes, how: str) -> Problem:
-    axes = ("l", "hw", "dhw")[len(numbers) - 2]
+    first, last = (layout_name(len(numbers) - 1, order) for order in (True, False))
     cause = (
         f"{by(numbers)} could be channels first, a {by(numbers[1:])} map with "
         f"{counted(numbers[0], 'channel')}, or channels last, a {by(numbers[:-1])} map with "
         f"{counted(numbers[-1], 'channel')}"
     )
-    return Problem("ambiguous", cause, f"say which, with `{how} c{axes}` or `{how} {axes}c`")
+    return Problem("ambiguous", cause, f"say which, with `{how} {first}` or `{how} {last}`")
 
 
 class Input(NamedTuple):

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence as Texts
-
-from convcalc.diagnostics import Problem, Source, Span
-from convcalc.phrases import listed, quoted, suggestion
+from convcalc.diagnostics import Problem, Span
+from convcalc.phrases import quoted, suggestion
 from convcalc.spec.answers import option_answer
 from convcalc.spec.blocks import Survey, read_blocks, spelled_rank
 from convcalc.spec.document import Mapping, Node, is_null, span_of
@@ -21,6 +19,7 @@ from convcalc.spec.nodes import (
     text_of,
     value_text,
 )
+from convcalc.spec.overrides import assignment, given_inputs, given_layout, option_spans
 from convcalc.spec.values import Reading, Vocabulary, check_name
 
 TOP_KEYS = (
@@ -32,18 +31,6 @@ MOST_ERRORS = 200
 
 class _TooManyErrors(Exception):
     pass
-
-
-def option_spans(option: str, texts: Texts[str]) -> list[Span]:
-    return [Source(option, text, is_option=True).whole() for text in texts]
-
-
-def assignment(span: Span) -> tuple[Span, Span]:
-    name, equals, _ = span.text.partition("=")
-    if not equals:
-        cause = f"{quoted(span.text)} is not NAME=VALUE"
-        raise Problem("bad-value", cause, "write, say, base=32", span)
-    return span.part(0, len(name.rstrip())), span.part(len(name) + 1)
 
 
 def parse(root: Node, overrides: Overrides) -> Spec:
@@ -141,11 +128,13 @@ class _Parser:
         self.input_names = list(written) or [INPUT]
         if "layout" in self.fields:
             spec.layout = Layout.read(text_of(self.fields["layout"], "`layout`"))
-        spec.shown_layout = spec.layout
-        if self.overrides.layout:
-            spec.shown_layout = Layout.read(*option_spans("--layout", [self.overrides.layout]))
-            spec.layout = spec.layout or spec.shown_layout
-        given = self._given_inputs(written)
+        spec.shown_layout = given_layout(self.overrides) or spec.layout
+        spec.layout = spec.layout or spec.shown_layout
+        given = given_inputs(
+            self.overrides,
+            self.input_names,
+            lambda: len({value_text(node).text for node in written.values()}) > 1,
+        )
         if not written and not given:
             fix = "add its shape, as in `input: 32x32x3`"
             raise Problem("missing-key", "the spec has no `input`", fix, self.spec.start)
@@ -160,24 +149,6 @@ class _Parser:
                 inputs.append(own[name])
         spec.own_inputs = own
         spec.inputs = inputs if len(inputs) == len(self.input_names) else []
-
-    def _given_inputs(self, written: dict[str, Node]) -> dict[str, Span]:
-        given = {}
-        for span in option_spans("--input", self.overrides.input):
-            if "=" in span.text:
-                name, shape = assignment(span)
-                if name.text not in self.input_names:
-                    cause = f"the network has no input {quoted(name.text)}"
-                    fix = suggestion(name.text, self.input_names)
-                    raise Problem("unknown-layer", cause, fix, name)
-                given[name.text] = shape
-            elif len({value_text(node).text for node in written.values()}) > 1:
-                cause = f"the inputs {listed(self.input_names)} differ in shape"
-                fix = f"say which one is meant: --input {self.input_names[0]}={span.text}"
-                raise Problem("ambiguous", cause, fix, span)
-            else:
-                given |= dict.fromkeys(self.input_names, span)
-        return given
 
     def _layers(self) -> None:
         spec, fields = self.spec, self.fields

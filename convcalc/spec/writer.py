@@ -10,9 +10,10 @@ import yaml
 
 from convcalc.layers.options import LIKE, Option, spelled
 from convcalc.network import Layer, Network
+from convcalc.phrases import by
 from convcalc.shapes import Shape
+from convcalc.spec.inputs import layout_name
 
-_LAYOUTS = {1: ("lc", "cl"), 2: ("hwc", "chw"), 3: ("dhwc", "cdhw")}
 _PLAIN = re.compile(r"[\w/](?:[\w./ -]*[\w/])?", re.ASCII)
 
 
@@ -23,7 +24,7 @@ def _text(text: str) -> str:
 
 
 def _shape(shape: Shape) -> str:
-    return "x".join(map(str, shape.numbers))
+    return by(shape.numbers, "x")
 
 
 def _shortest(option: Option, value: Any) -> Any:
@@ -43,7 +44,7 @@ def stated_options(layer: Layer) -> dict[str, str]:
             default = operation.value(option.follows) if option.follows else option.default
             if value != _shortest(option, default):
                 is_shape = option.type.is_shape and -1 not in value
-                stated[name] = "x".join(map(str, value)) if is_shape else spelled(value)
+                stated[name] = by(value, "x") if is_shape else spelled(value)
     return stated
 
 
@@ -72,7 +73,7 @@ def write_spec(network: Network, comments: Sequence[str] = (), expect: bool = Tr
     else:
         lines += ["input:", *(f"  {_text(each.name)}: {_shape(each.shape)}" for each in inputs)]
     if maps := [each.shape for each in (*inputs, *network.layers) if each.shape.size]:
-        lines.append(f"layout: {_LAYOUTS[len(maps[0].size)][maps[0].channels_first]}")
+        lines.append(f"layout: {layout_name(len(maps[0].size), maps[0].channels_first)}")
     lines += ["layers:", *map(_layer_line, network.layers, [inputs[0], *network.layers])]
     if network.outputs != network.layers[-1:]:
         lines.append(f"outputs: [{', '.join(_text(each.name) for each in network.outputs)}]")

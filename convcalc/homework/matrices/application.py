@@ -15,7 +15,7 @@ from convcalc.homework.matrices.notation import Written, read_matrix
 from convcalc.homework.matrices.taps import MAX_PRODUCTS, Tap, check_size, taps_per_position
 from convcalc.phrases import counted
 from convcalc.spec.inputs import Layout
-from convcalc.spec.parse import option_spans
+from convcalc.spec.overrides import option_spans
 
 
 class Request(NamedTuple):

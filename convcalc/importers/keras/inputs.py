@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from convcalc.diagnostics import Problem, Span
+from convcalc.diagnostics import Problem
 from convcalc.importers.keras.builder import Builder, agree, written
 from convcalc.importers.keras.calls import Call, Ref
 from convcalc.importers.keras.tensors import Tensor, shape_of
 from convcalc.importers.names import free_name
 from convcalc.layers import Operation
 from convcalc.limits import MAX_DEPTH, TOO_LARGE
-from convcalc.phrases import by, counted, listed, quoted, suggestion
+from convcalc.phrases import by, counted, quoted
 from convcalc.shapes import Axes
 from convcalc.spec.inputs import Input, Layout, looks_channels_first, which_layout
 from convcalc.spec.model import INPUT, Overrides
-from convcalc.spec.parse import assignment, option_spans
+from convcalc.spec.overrides import given_inputs, given_layout
 from convcalc.spec.values import Scope, Vocabulary
 
 Declared = Sequence[int | None]
@@ -55,24 +55,6 @@ def _channel_axis(start: Call, dims: Declared, readers: dict[Call, Call]) -> int
     return order[-1]
 
 
-def _given_spans(names: list[str], shapes: list[Any], overrides: Overrides) -> dict[str, Span]:
-    given: dict[str, Span] = {}
-    for span in option_spans("--input", overrides.input):
-        if "=" not in span.text:
-            if any(shape != shapes[0] for shape in shapes):
-                cause = f"the inputs {listed(names)} differ in shape"
-                fix = f"say which one is meant: --input {names[0]}={span.text}"
-                raise Problem("ambiguous", cause, fix, span)
-            given |= dict.fromkeys(names, span)
-            continue
-        name, shape = assignment(span)
-        if name.text not in names and (name.text != INPUT or len(names) > 1):
-            cause = f"the model has no input {quoted(name.text)}"
-            raise Problem("unknown-layer", cause, suggestion(name.text, names), name)
-        given[name.text if name.text in names else names[0]] = shape
-    return given
-
-
 def _fitted(numbers: Axes, declared: Declared, axis: int | None, layout: Layout | None) -> Axes:
     """`--input` is in the model's own order, unless `--layout` names another."""
     if layout and len(numbers) > 1:
@@ -100,7 +82,7 @@ def _ask_for_size(name: str, declared: Declared | None, is_only: bool) -> Proble
         cause, example = "the model does not state its input shape", "224x224x3"
     else:
         cause = f"the input {quoted(name)} is {written(declared)}, so its size is open"
-        example = "x".join(str(n or _EXAMPLE_SIZE) for n in declared)
+        example = by((n or _EXAMPLE_SIZE for n in declared), "x")
     prefix = "" if is_only else f"{name}="
     return Problem("cannot-run", cause, f"give it, as in `--input {prefix}{example}`")
 
@@ -117,10 +99,12 @@ def _declared(shape: Any) -> Declared | None:
 def add_inputs(builder: Builder, overrides: Overrides) -> None:
     graph, network = builder.graph, builder.rows.network
     calls, shapes = [call for call, _ in graph.inputs], [_declared(s) for _, s in graph.inputs]
-    given = _given_spans([call.name for call in calls], shapes, overrides)
-    layout = (
-        Layout.read(*option_spans("--layout", [overrides.layout])) if overrides.layout else None
+    names = [call.name for call in calls]
+    aliases = {INPUT: names[0]} if len(names) == 1 else {}
+    given = given_inputs(
+        overrides, names, lambda: any(shape != shapes[0] for shape in shapes), "model", aliases
     )
+    layout = given_layout(overrides)
     readers = {ref.call: call for call in reversed(graph.calls) for ref in call.sources}
     found: list[tuple[Call, Axes, int | None]] = []
     for call, declared in zip(calls, shapes):
