@@ -195,6 +195,7 @@ class Network:
         self.groups: dict[str, Group] = {}
         self.declared_outputs: list[Layer] = []
         self.expectations: list[Expectation] = []
+        self.has_unchecked_answers = False  # the spec's own, which an override set aside
         self.errors: list[Diagnostic] = []  # why layers are missing
         self.findings: list[Diagnostic] = []  # failed expectations and warnings
         self.confirmed: list[str] = []  # expectations that hold, in words
@@ -270,8 +271,7 @@ class Network:
                 found.setdefault(source, []).append(layer)
         return found
 
-    def memory(self) -> Memory:
-        totals = self.totals
+    def memory(self, totals: Totals) -> Memory:
         counts = (totals.activations, self._peak_activations())
         summed, peak = (bytes_of(count * self.batch, self.dtype) for count in counts)
         return Memory(self.dtype, self.batch, totals.memory, summed, peak)

@@ -52,15 +52,15 @@ def layer_record(layer: Layer) -> dict[str, Any]:
 
 def network_record(network: Network) -> dict[str, Any]:
     """Where layers are missing, so are the totals: a partial sum would be a wrong number."""
-    is_whole = not network.errors
+    is_whole, totals = not network.errors, network.totals
     return {
         "format": FORMAT,
         "name": network.name,
         "inputs": [{"name": each.name, **_shape_record(each.shape)} for each in network.inputs],
         "outputs": [each.name for each in network.outputs] if is_whole else [],
         "layers": [layer_record(layer) for layer in network.layers],
-        "totals": network.totals._asdict() if is_whole else None,
-        "memory": network.memory()._asdict() if is_whole else None,
+        "totals": totals._asdict() if is_whole else None,
+        "memory": network.memory(totals)._asdict() if is_whole else None,
         "findings": [each.to_dict() for each in (*network.errors, *network.findings)],
         "confirmed": list(network.confirmed),
         "remarks": list(network.remarks),

@@ -27,7 +27,6 @@ def _network(spec: Spec) -> Network:
     common.stop_on_bad_options(spec.errors)
     network = build(spec)
     common.stop_on_errors(network)
-    network.remarks = [remark for remark in network.remarks if "`expect`" not in remark]
     return network
 
 

@@ -73,6 +73,12 @@ def _per_position(layer: Layer, count: int) -> int:
     return count * (layer.shape.positions - 1) if layer.kernel_windows else 0
 
 
+_BIAS_ADDITIONS = Slip(
+    "plus the bias additions of {}",
+    _MULTIPLIES,
+    "bias",
+    lambda layer: layer.activations if layer.outcome.biases and layer.multiplies else 0,
+)
 SLIPS = (
     Slip("less the biases of {}", _BIASES, "bias", lambda layer: -layer.biases),
     Slip("plus the biases of {}", ("weights",), "bias", lambda layer: layer.biases),
@@ -156,12 +162,7 @@ SLIPS = (
             and layer.outcome.weights * layer.shape.positions - layer.multiplies
         ),
     ),
-    Slip(
-        "plus the bias additions of {}",
-        _MULTIPLIES,
-        "bias",
-        lambda layer: layer.activations if layer.outcome.biases and layer.multiplies else 0,
-    ),
+    _BIAS_ADDITIONS,
     Slip(
         "with the input channels forgotten in {}",
         _MULTIPLIES,
@@ -270,7 +271,7 @@ class _Search:
         if self.wanted.admits((self.actual + change * self.unit) * scale):
             return True
         # An addition is one FLOP, though some tools double it along with the multiplies.
-        additions = sum(each.total for each in applied if "additions" in each.slip.phrase)
+        additions = sum(each.total for each in applied if each.slip is _BIAS_ADDITIONS)
         return self.unit * scale == 2 and self.wanted.admits(
             (self.actual + change * self.unit) * scale - additions
         )

@@ -80,8 +80,8 @@ class _Inquiry:
         return row
 
     def _upstream(self, verdict: Verdict, earlier: Sequence[Verdict], key: str) -> list[Verdict]:
-        before = ancestry([verdict.part.output])
         same = [each for each in earlier if each.expectation.key == key]
+        before = ancestry([verdict.part.output]) if same else set()
         return [each for each in same if each.part.output in before]
 
     def origins(self, verdict: Verdict, earlier: Sequence[Verdict]) -> list[Verdict]:
@@ -148,11 +148,9 @@ class _Inquiry:
             yield "starts with a batch entry; shapes here are those of one sample"
         if not layer.sources:
             return
-        cases = dict.fromkeys([case_of(layer), self.as_answered.get(layer, case_of(layer))])
-        for case in cases:
-            start = (
-                "" if case.inputs == case_of(layer).inputs else f", from the {case.inputs[0]} above"
-            )
+        real = case_of(layer)
+        for case in dict.fromkeys([real, self.as_answered.get(layer, real)]):
+            start = "" if case.inputs == real.inputs else f", from the {case.inputs[0]} above"
             for phrase, slip in SIZE_SLIPS.items():
                 if self._gives(verdict, {}, slipped(slip, case)):
                     yield f"comes out with {phrase} in {layer.name}{start}"

@@ -90,7 +90,8 @@ def inputs_text(network: Network) -> str:
 
 def summary(network: Network) -> list[tuple[str, str]]:
     """The labelled totals that stand under a table."""
-    totals, memory = network.totals, network.memory()
+    totals = network.totals
+    memory = network.memory(totals)
     params = f"{totals.params:,} with biases, {totals.weights:,} without"
     if network.no_bias:
         params = f"{totals.params:,}, with every bias counted as 0"

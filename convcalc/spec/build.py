@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from convcalc.diagnostics import Problem
-from convcalc.layers.options import Value
 from convcalc.network import Network
 from convcalc.phrases import listed
 from convcalc.shapes import Shape
 from convcalc.spec import document
-from convcalc.spec.expand import Expansion, unchecked_remark
+from convcalc.spec.expand import Expansion
 from convcalc.spec.model import Overrides, Spec
 from convcalc.spec.oneline import command_line_spec
 from convcalc.spec.parse import parse
@@ -40,33 +39,31 @@ def parse_command_line(text: str, overrides: Overrides) -> Spec:
     return _parsed(lambda: command_line_spec(text), overrides)
 
 
-def build(spec: Spec, values: Mapping[str, Value] = {}) -> Network:
+def build(spec: Spec) -> Network:
     """The network, as far as it can be worked out. Its `errors` say what is missing."""
-    expansion = Expansion(spec, values)
+    expansion = Expansion(spec)
     network = expansion.network
-    if expansion.skipped_answers:
-        network.remarks.append(unchecked_remark(spec))
     if network.errors:
         from convcalc.spec.traps import with_causes
 
-        _suggest_sizes(expansion, values)
+        _suggest_sizes(expansion)
         network.errors.sort(key=lambda error: (error.line, error.column))
         network.errors = with_causes(network.errors)
     return network
 
 
-def _suggest_sizes(expansion: Expansion, values: Mapping[str, Value]) -> None:
+def _suggest_sizes(expansion: Expansion) -> None:
     errors = expansion.network.errors
     if len(expansion.mismatches) < len(errors):
         return
-    found = (_nearest_that_works(expansion, values, step) for step in (-1, 1))
+    found = (_nearest_that_works(expansion, step) for step in (-1, 1))
     if sizes := [str(shape) for shape in found if shape]:
         for place in expansion.mismatches:
             fix = f"{errors[place].fix}; or use an input that works, such as {listed(sizes, 'or')}"
             errors[place] = errors[place]._replace(fix=fix)
 
 
-def _nearest_that_works(start: Expansion, values: Mapping[str, Value], step: int) -> Shape | None:
+def _nearest_that_works(start: Expansion, step: int) -> Shape | None:
     """Move the axes that disagree, one size at a time: what fits is not monotone."""
     trial, budget = start, _SEARCHED_LAYERS
     shapes = [each.shape for each in start.network.inputs]
@@ -81,7 +78,7 @@ def _nearest_that_works(start: Expansion, values: Mapping[str, Value], step: int
         ]
         if any(0 in shape.size for shape in shapes):
             return None
-        trial = Expansion(start.spec, values, shapes)
+        trial = Expansion(start.spec, shapes=shapes)
     # A branch that has shrunk to 1×1 fits anything, by broadcasting, and that is no remedy.
     places = {start.network.errors[place].span for place in start.mismatches}
     joins = [layer for layer in trial.network.layers if layer.span in places]

@@ -16,7 +16,7 @@ from convcalc.layers.joins import Mismatch
 from convcalc.layers.options import FLAG, INDEX, REQUIRED, Option, Value
 from convcalc.limits import MAX_LAYERS, MAX_NAME, too_many_layers
 from convcalc.network import Context, Layer, Network
-from convcalc.phrases import listed, quoted, suggestion
+from convcalc.phrases import quoted, suggestion
 from convcalc.shapes import Shape
 from convcalc.spec.answers import Answer
 from convcalc.spec.layouts import (
@@ -60,7 +60,6 @@ class Expansion:
         network.dtype, network.batch = spec.overrides.dtype, spec.overrides.batch
         network.errors, network.remarks = list(spec.errors), list(spec.remarks)
         self.mismatches: dict[int, Mismatch] = {}  # by their places among the errors
-        self.skipped_answers = False
         self._globals = Scope()
         self._paths = Paths(network)
         self._reported: set[tuple[int, int, str]] = set()
@@ -114,7 +113,7 @@ class Expansion:
     def _expect(self, answers: Sequence[Answer], path: str, scope: Scope) -> None:
         spec, network = self.spec, self.network
         if spec.changed_by:
-            self.skipped_answers = self.skipped_answers or bool(answers)
+            network.has_unchecked_answers |= bool(answers)
             return
         self._paths.spend(len(answers))
         for answer in answers:
@@ -295,7 +294,3 @@ class Expansion:
             cause = "a skipped join passes `previous` on, but that is not among its inputs"
             raise Problem("bad-value", cause, "move it right after one of them", option="from")
         return previous
-
-
-def unchecked_remark(spec: Spec) -> str:
-    return f"The spec's own `expect` entries are not checked, because of {listed(spec.changed_by)}."
